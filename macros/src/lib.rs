@@ -1,0 +1,1 @@
+//! The attribute behind gpu-timed. Depend on `gpu-timed` instead.

@@ -1,0 +1,5 @@
+//! All calls into CUDA.
+
+mod handles;
+
+pub(crate) use handles::{ContextHandle, StreamHandle};

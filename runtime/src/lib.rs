@@ -1,0 +1,22 @@
+//! True GPU times for CUDA code: one attribute, and a summary at exit.
+
+mod call;
+mod cuda;
+#[doc(hidden)]
+pub mod expansion;
+mod render;
+pub mod report;
+mod stream;
+
+pub use call::{Guard, StreamGuard, use_stream};
+pub use report::Report;
+pub use stream::{AsStream, RawStream, StreamRef};
+
+/// Everything measured so far.
+#[must_use]
+pub fn report() -> Report {
+    Report::default()
+}
+
+/// Forgets everything measured so far.
+pub fn reset() {}

@@ -1,0 +1,1 @@
+//! The outputs: plain functions of a [`Report`](crate::Report).

@@ -1,0 +1,160 @@
+//! The figures of one function.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Nanos, Reason, Sketch, Stats};
+
+/// The figures of one function and label.
+///
+/// Always `calls = warmup_calls + samples + sum(unmeasured)`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its path with `Self` type and generic arguments, or the `name` that it was given.
+    pub name: String,
+    /// The value of `label`.
+    pub label: Option<String>,
+    /// All calls. A graph replay counts as one.
+    pub calls: u64,
+    /// Calls that are reported apart, in [`warmup`](Self::warmup).
+    pub warmup_calls: u64,
+    /// Calls with a GPU time.
+    pub samples: u64,
+    /// Calls with no GPU time, by reason.
+    pub unmeasured: BTreeMap<Reason, u64>,
+    /// The span on the GPU's timeline, idle gaps included.
+    pub gpu_ns: Option<Stats>,
+    /// The part of the span in which its kernels and copies ran, for the calls that were traced.
+    pub busy_ns: Option<Stats>,
+    /// Wall time of the call on the CPU.
+    pub host_ns: Option<Stats>,
+    /// Samples read from a pair of CUDA events.
+    pub event_samples: u64,
+    /// Samples read from CUPTI's kernel records.
+    pub record_samples: u64,
+    /// Samples read from timestamps in a replayed graph.
+    pub replay_samples: u64,
+    /// Busy time over span for each traced call, in thousandths.
+    pub busy_permille: Sketch,
+    /// The figures of the warm-up calls.
+    pub warmup: Warmup,
+    /// What `bytes` gave for the samples.
+    pub bytes: Option<Throughput>,
+    /// What `flops` gave for the samples.
+    pub flops: Option<Throughput>,
+    /// The streams that its samples ran on: the first [`StreamUse::MOST_LISTED`], sorted.
+    pub streams: Vec<StreamUse>,
+    /// Kernels and copies that it queued itself, past warm-up, with `GPU_TIMED_KERNELS=1`.
+    pub kernels: Vec<Kernel>,
+}
+
+/// The figures of a function's warm-up calls.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warmup {
+    /// GPU spans of those that were measured.
+    pub gpu_ns: Option<Stats>,
+    /// Wall times on the CPU.
+    pub host_ns: Option<Stats>,
+    /// The GPU span of the function's very first call.
+    pub first_gpu_ns: Option<Nanos>,
+    /// The wall time of the function's very first call.
+    pub first_host_ns: Option<Nanos>,
+}
+
+/// An amount of work and the GPU time that it took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Throughput {
+    /// Bytes or floating-point operations, summed.
+    pub amount: f64,
+    /// The GPU time of the same calls.
+    pub gpu_ns: Nanos,
+}
+
+impl Throughput {
+    pub(crate) fn merge(into: &mut Option<Self>, other: Option<Self>) {
+        if let Some(other) = other {
+            let sum = into.get_or_insert_default();
+            sum.amount += other.amount;
+            sum.gpu_ns += other.gpu_ns;
+        }
+    }
+}
+
+/// A stream on a device.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StreamUse {
+    /// The device's number in its process.
+    pub device: u32,
+    /// Such as `legacy stream`, `per-thread stream 15` or `stream 14`, with the driver's id.
+    pub name: String,
+}
+
+impl StreamUse {
+    /// How many streams a function lists at most.
+    pub const MOST_LISTED: usize = 16;
+}
+
+/// All runs of one kernel, or one kind of copy, in a function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// Its demangled name.
+    pub name: String,
+    /// How often it ran.
+    pub calls: u64,
+    /// For how long in all.
+    pub total_ns: Nanos,
+}
+
+impl Function {
+    /// Adds the calls of `other`, keeping this one's name and label.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        let add = |sum: &mut u64, count: u64| *sum = sum.saturating_add(count);
+        add(&mut self.calls, other.calls);
+        add(&mut self.warmup_calls, other.warmup_calls);
+        add(&mut self.samples, other.samples);
+        add(&mut self.event_samples, other.event_samples);
+        add(&mut self.record_samples, other.record_samples);
+        add(&mut self.replay_samples, other.replay_samples);
+        for (&reason, &count) in &other.unmeasured {
+            add(self.unmeasured.entry(reason).or_default(), count);
+        }
+        Stats::merge(&mut self.gpu_ns, other.gpu_ns.as_ref());
+        Stats::merge(&mut self.busy_ns, other.busy_ns.as_ref());
+        Stats::merge(&mut self.host_ns, other.host_ns.as_ref());
+        self.busy_permille.merge(&other.busy_permille);
+
+        let (warmup, theirs) = (&mut self.warmup, &other.warmup);
+        Stats::merge(&mut warmup.gpu_ns, theirs.gpu_ns.as_ref());
+        Stats::merge(&mut warmup.host_ns, theirs.host_ns.as_ref());
+        warmup.first_gpu_ns = warmup.first_gpu_ns.max(theirs.first_gpu_ns);
+        warmup.first_host_ns = warmup.first_host_ns.max(theirs.first_host_ns);
+
+        Throughput::merge(&mut self.bytes, other.bytes);
+        Throughput::merge(&mut self.flops, other.flops);
+        for stream in &other.streams {
+            if let Err(place) = self.streams.binary_search(stream) {
+                self.streams.insert(place, stream.clone());
+            }
+        }
+        self.streams.truncate(StreamUse::MOST_LISTED);
+        for kernel in &other.kernels {
+            match self
+                .kernels
+                .iter_mut()
+                .find(|known| known.name == kernel.name)
+            {
+                Some(known) => {
+                    add(&mut known.calls, kernel.calls);
+                    known.total_ns += kernel.total_ns;
+                }
+                None => self.kernels.push(kernel.clone()),
+            }
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Why a call has no GPU time.
+
+use serde::{Deserialize, Serialize};
+
+/// Why a call was counted but not measured on the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// There is no usable CUDA driver or device.
+    NoDriver,
+    /// No stream was named, and launches could not be watched.
+    NoStream,
+    /// The call queued nothing on the GPU.
+    NoGpuWork,
+    /// `sample = N` passed over it.
+    SampledOut,
+    /// It ran while a graph was being captured, so its work did not run then.
+    Captured,
+    /// Its work went to another stream than the one being timed.
+    OtherStream,
+    /// Its stream was destroyed before it returned.
+    StreamDestroyed,
+    /// Its context was destroyed or reset before the time could be read.
+    ContextDestroyed,
+    /// The driver returned an error, as it does for everything after a kernel fault.
+    DriverError,
+    /// It was being timed from kernel records, and CUPTI gave none for some of its work.
+    NoRecords,
+    /// Two replays of one capture ran at once, and their timestamps cannot be told apart.
+    OverlappingReplays,
+    /// The GPU had not finished its work when the report was made.
+    Unfinished,
+    /// It had not returned when the report was made.
+    StillRunning,
+    /// Its future was dropped before it completed.
+    Cancelled,
+    /// Too many earlier calls were still waiting for the GPU.
+    Backlog,
+    /// It was nested too deeply in other timed calls.
+    TooDeep,
+    /// There were too many labels or call paths to give it a row.
+    TooManyRows,
+}
