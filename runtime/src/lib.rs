@@ -1,5 +1,6 @@
 //! True GPU times for CUDA code: one attribute, and a summary at exit.
 
+mod attribute;
 mod call;
 mod cuda;
 #[doc(hidden)]
@@ -8,6 +9,7 @@ mod render;
 pub mod report;
 mod stream;
 
+pub use attribute::gpu_timed;
 pub use call::{Guard, StreamGuard, use_stream};
 pub use report::Report;
 pub use stream::{AsStream, RawStream, StreamRef};

@@ -1,7 +1,22 @@
 //! What the macros expand to. Not public API.
 
+mod evaluating;
+pub(crate) mod names;
+mod numbers;
+mod output;
+mod probe;
 mod site;
 
-pub use crate::call::{AsyncCall, Call, Guard, StreamChoice, Timed, enabled};
+pub use crate::call::{AsyncCall, Call, Guard, StreamChoice, Timed};
+pub use evaluating::{Evaluating, Untimed};
+pub use gpu_timed_macros::{gpu_timed_inherited, scope};
 pub use inventory;
+pub use numbers::{amount, count};
+pub use output::Output;
+pub use probe::{Probe, named_stream, sole_stream};
 pub use site::Site;
+
+/// Imported by an annotated `mod`, so that its items can say `#[gpu_timed(skip)]`.
+pub mod attribute {
+    pub use gpu_timed_macros::gpu_timed;
+}
