@@ -5,6 +5,7 @@ mod call;
 mod cuda;
 #[doc(hidden)]
 pub mod expansion;
+mod limits;
 mod render;
 pub mod report;
 mod stream;

@@ -1,6 +1,7 @@
 //! The figures of one function.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +100,12 @@ impl StreamUse {
     pub const MOST_LISTED: usize = 16;
 }
 
+impl fmt::Display for StreamUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GPU {} {}", self.device, self.name)
+    }
+}
+
 /// All runs of one kernel, or one kind of copy, in a function.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -112,6 +119,11 @@ pub struct Kernel {
 }
 
 impl Function {
+    /// How many calls went unmeasured for `reason`.
+    pub(crate) fn unmeasured_for(&self, reason: Reason) -> u64 {
+        self.unmeasured.get(&reason).copied().unwrap_or(0)
+    }
+
     /// Adds the calls of `other`, keeping this one's name and label.
     pub(crate) fn merge(&mut self, other: &Self) {
         let add = |sum: &mut u64, count: u64| *sum = sum.saturating_add(count);

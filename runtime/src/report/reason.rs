@@ -42,3 +42,11 @@ pub enum Reason {
     /// There were too many labels or call paths to give it a row.
     TooManyRows,
 }
+
+impl Reason {
+    /// Its name in the JSON report, such as `no_stream`.
+    pub(crate) fn key(self) -> String {
+        let value = serde_json::to_value(self).unwrap_or_default();
+        value.as_str().unwrap_or_default().to_owned()
+    }
+}

@@ -1,0 +1,12 @@
+//! The bounds on memory. Past one, calls are counted and the summary says so.
+
+/// Calls that may wait for the GPU at once.
+pub(crate) const PENDING_CALLS: usize = 65_536;
+/// How deeply timed calls may nest.
+pub(crate) const DEPTH: usize = 128;
+/// Different labels of one function.
+pub(crate) const LABELS: usize = 256;
+/// Nodes in the call tree.
+pub(crate) const NODES: usize = 8_192;
+/// Spans in the timeline.
+pub(crate) const TIMELINE_SPANS: usize = 200_000;

@@ -1,0 +1,161 @@
+//! Which of a function's figures to show, and how far to trust them.
+
+use super::units;
+use crate::Report;
+use crate::report::{Function, Nanos, Reason, Stats};
+
+/// The most that a pair of markers adds to a span.
+const MARKER_COST_NS: f64 = 5_000.0;
+
+/// What a time was measured on. The two are never mixed in a column, sum or comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Clock {
+    Gpu,
+    Host,
+}
+
+impl Clock {
+    /// The GPU's, unless `report` has no GPU figure at all.
+    pub(crate) fn of(report: &Report) -> Self {
+        let on_gpu =
+            |function: &Function| function.gpu_ns.is_some() || function.warmup.gpu_ns.is_some();
+        if report.functions.iter().any(on_gpu) {
+            Self::Gpu
+        } else {
+            Self::Host
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Gpu => "gpu",
+            Self::Host => "host",
+        }
+    }
+
+    /// The times of the calls past warm-up.
+    pub(crate) fn stats(self, function: &Function) -> Option<&Stats> {
+        match self {
+            Self::Gpu => function.gpu_ns.as_ref(),
+            Self::Host => function.host_ns.as_ref(),
+        }
+    }
+
+    pub(crate) fn warmup_stats(self, function: &Function) -> Option<&Stats> {
+        match self {
+            Self::Gpu => function.warmup.gpu_ns.as_ref(),
+            Self::Host => function.warmup.host_ns.as_ref(),
+        }
+    }
+
+    /// The times for the function's row: those of its warm-up, if it never got further.
+    pub(crate) fn shown_stats(self, function: &Function) -> Option<&Stats> {
+        if is_all_warmup(function) {
+            self.warmup_stats(function)
+        } else {
+            self.stats(function)
+        }
+    }
+
+    /// The time of all calls past warm-up.
+    pub(crate) fn total(self, function: &Function) -> Option<Total> {
+        let stats = self.stats(function)?;
+        let sampled_out = function.unmeasured_for(Reason::SampledOut) as f64;
+        let direct = function.samples.saturating_sub(function.replay_samples) as f64;
+        let (unseen, is_partial) = match self {
+            Self::Gpu => {
+                // As many of the calls passed over will have queued nothing as of those picked.
+                let idle = function.unmeasured_for(Reason::NoGpuWork) as f64;
+                let working = 1.0 - idle / (direct + idle).max(1.0);
+                let mut reasons = function.unmeasured.iter();
+                (
+                    sampled_out * working,
+                    reasons.any(|(&reason, &calls)| calls > 0 && is_loss(reason)),
+                )
+            }
+            Self::Host => {
+                let untimed = steady_calls(function)
+                    .saturating_sub(function.replay_samples)
+                    .saturating_sub(stats.count) as f64;
+                (sampled_out.min(untimed), untimed > sampled_out)
+            }
+        };
+        let extra = stats.total.0 as f64 * unseen / stats.count.max(1) as f64;
+        let trust = match (is_partial, unseen > 0.0) {
+            (_, true) => Trust::Estimate,
+            (true, false) => Trust::AtLeast,
+            (false, false) => Trust::Exact,
+        };
+        Some(Total {
+            time: stats.total + Nanos(extra.round() as u64),
+            trust,
+        })
+    }
+}
+
+/// A function's total time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Total {
+    pub(crate) time: Nanos,
+    pub(crate) trust: Trust,
+}
+
+/// How a [`Total`] relates to the truth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trust {
+    Exact,
+    /// Scaled up for the calls that sampling passed over.
+    Estimate,
+    /// Some calls that took time were not measured.
+    AtLeast,
+}
+
+impl Total {
+    /// The time, marked `~` or `>` unless it is exact.
+    pub(crate) fn text(self) -> String {
+        let mark = match self.trust {
+            Trust::Exact => "",
+            Trust::Estimate => "~",
+            Trust::AtLeast => ">",
+        };
+        format!("{mark}{}", units::time(self.time))
+    }
+}
+
+/// Whether a call that went unmeasured for `reason` leaves GPU time out of the total.
+fn is_loss(reason: Reason) -> bool {
+    !matches!(
+        reason,
+        Reason::NoGpuWork | Reason::Captured | Reason::SampledOut
+    )
+}
+
+/// The calls past warm-up.
+pub(crate) fn steady_calls(function: &Function) -> u64 {
+    function.calls.saturating_sub(function.warmup_calls)
+}
+
+/// Whether no call past warm-up has run, other than into a graph.
+pub(crate) fn is_all_warmup(function: &Function) -> bool {
+    function.warmup_calls > 0 && function.gpu_ns.is_none() && function.host_ns.is_none()
+}
+
+/// The fraction of a typical call in which the GPU was working.
+///
+/// The upper median, because the cold first call is often one of very few that were traced.
+pub(crate) fn busy(function: &Function) -> Option<f64> {
+    let mut below = function.busy_permille.count() / 2;
+    let (permille, _) = function.busy_permille.bins().find(|&(_, count)| {
+        let reached = count > below;
+        below = below.saturating_sub(count);
+        reached
+    })?;
+    Some(permille.min(1000) as f64 / 1000.0)
+}
+
+/// The idle fraction of a call, if that is most of it even after allowing for the markers.
+pub(crate) fn host_bound(function: &Function) -> Option<f64> {
+    let idle = 1.0 - busy(function)?;
+    let span = function.gpu_ns.as_ref()?.p50.0 as f64;
+    (idle * span - MARKER_COST_NS > span / 2.0).then_some(idle)
+}

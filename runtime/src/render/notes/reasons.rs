@@ -1,0 +1,93 @@
+//! Why calls have no GPU time, and what to do about it.
+
+use std::collections::BTreeSet;
+
+use super::{Notes, Remark, units};
+use crate::limits::{DEPTH, LABELS, NODES, PENDING_CALLS};
+use crate::report::{Function, Reason, Topic};
+
+impl Notes<'_> {
+    pub(super) fn unmeasured(&self) -> Vec<Remark> {
+        let reasons: BTreeSet<Reason> = self
+            .functions
+            .iter()
+            .flat_map(|function| function.unmeasured.keys().copied())
+            .collect();
+        reasons
+            .into_iter()
+            .filter_map(|reason| self.explain(reason))
+            .collect()
+    }
+
+    fn explain(&self, reason: Reason) -> Option<Remark> {
+        let is_noted = |topic| self.report.notes.iter().any(|note| note.topic == topic);
+        // A capture needs no comment once its replays have been timed.
+        let calls_of = |function: &Function| match reason {
+            Reason::Captured if function.replay_samples > 0 => 0,
+            _ => function.unmeasured_for(reason),
+        };
+        let affected = self.those(|function| calls_of(function) > 0);
+        if affected.is_empty() || (reason == Reason::NoDriver && is_noted(Topic::Driver)) {
+            return None;
+        }
+        let calls = format!(
+            "{} of {}",
+            units::counted(self.sum(calls_of), "call"),
+            self.titles(&affected)
+        );
+        let cause = match reason {
+            Reason::DriverError if is_noted(Topic::DriverError) => {
+                "the driver error below.".to_owned()
+            }
+            _ => cause_and_fix(reason),
+        };
+        let text = match reason {
+            Reason::NoGpuWork => format!("{calls} {cause}"),
+            Reason::SampledOut => format!("sampling passed over {calls}, {cause}"),
+            _ => format!("no GPU time for {calls}: {cause}"),
+        };
+        Some(Remark {
+            text,
+            is_warning: !matches!(reason, Reason::NoGpuWork | Reason::SampledOut),
+        })
+    }
+}
+
+fn cause_and_fix(reason: Reason) -> String {
+    let limit = |limit: usize| units::count(limit as u64);
+    match reason {
+        Reason::NoDriver => "there is no usable CUDA driver or device. Check that nvidia-smi works here.".into(),
+        Reason::NoStream => "the stream is not known. Add `stream = <your stream>` to the outermost #[gpu_timed], or \
+             `let _stream = gpu_timed::use_stream(&stream);` before the calls.".into(),
+        Reason::NoGpuWork => "queued nothing on the GPU, so there is host time only. If another thread launches the \
+             work, time the function that runs there.".into(),
+        Reason::SampledOut => "so totals marked ~ are estimates. GPU_TIMED_SAMPLE=1 measures every call.".into(),
+        Reason::Captured => "the work was captured into a CUDA graph, and no replay was timed. Time the function that \
+             launches the graph.".into(),
+        Reason::OtherStream => "the work went to another stream than the one being timed. If that is the rule, correct \
+             or remove `stream =`, `use_stream` or GPU_TIMED_STREAM.".into(),
+        Reason::StreamDestroyed => "the stream was destroyed during the call. Keep it until the function has returned.".into(),
+        Reason::ContextDestroyed => "the context was destroyed or reset before the time was read. Synchronise and call \
+             gpu_timed::report() before that.".into(),
+        Reason::DriverError => "the driver returned an error, as it does after a kernel fault. Look for one with \
+             compute-sanitizer.".into(),
+        Reason::NoRecords => "CUPTI gave no record of some of the work. Name the stream with `stream =`, so that events \
+             time it.".into(),
+        Reason::OverlappingReplays => "replays of one capture ran at the same time. Capture the graph once for each \
+             stream that it runs on.".into(),
+        Reason::Unfinished => "the GPU had not finished when the report was made. Synchronise first to include the work.".into(),
+        Reason::StillRunning => "still running when the report was made. Time the functions inside, or a part with \
+             `scope!`.".into(),
+        Reason::Cancelled => "the future was dropped before it completed. Time the steps inside it to see how far it got.".into(),
+        Reason::Backlog => format!(
+            "{} calls were already waiting for the GPU. Look for a stalled stream, or measure fewer calls with `sample = N`.",
+            limit(PENDING_CALLS)
+        ),
+        Reason::TooDeep => format!("timed calls were nested more than {} deep. Time an outer function instead.", limit(DEPTH)),
+        Reason::TooManyRows => format!(
+            "there is room for {} labels for each function and {} rows. Use coarser labels, or time fewer functions.",
+            limit(LABELS),
+            limit(NODES)
+        ),
+    }
+}
