@@ -27,7 +27,7 @@ pub(crate) fn function(arguments: &Arguments, mut function: Function) -> TokenSt
 /// The statement that begins the call and binds it to `call`.
 fn begin(arguments: &Arguments, function: &Function, start: Start) -> TokenStream {
     // Probing an unused parameter would hide its warning, and the work cannot be on its stream.
-    let used = words(&function.statements);
+    let used = words(&function.statements());
     let mut candidates = parameters::bindings(&function.signature);
     candidates.retain(|binding| {
         let name = binding.name.to_string();
@@ -51,17 +51,19 @@ fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
             let (attributes, name) = (binding.attributes(), &binding.name);
             hygienic!(#attributes let _ = &#name;)
         });
-    // The two dead returns hand the function's return type to the block, for `?` and coercions.
-    hygienic! {
-        let output = #runtime::Output::INFERRED;
+    // Written twice, it hands the function's return type to the block, for `?` and coercions.
+    let dead_return = hygienic! {
+        #[allow(unreachable_code, clippy::diverging_sub_expression)]
         if false {
             return output.value();
         }
+    };
+    hygienic! {
+        let output = #runtime::Output::INFERRED;
+        #dead_return
         #call
         call.time(async move {
-            if false {
-                return output.value();
-            }
+            #dead_return
             #(#captures)*
             #block
         })
@@ -80,7 +82,7 @@ fn future_body(arguments: &Arguments, function: &Function, future: &FutureBody) 
 }
 
 fn untimed_body(arguments: &Arguments, function: &Function) -> TokenStream {
-    let statements = &function.statements;
+    let statements = &function.statements();
     let used = words(statements);
     let mentions = call::mention(
         arguments

@@ -1,19 +1,19 @@
 //! A function whose body is kept as tokens, so that a half-typed one passes through.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
-use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, Result, Signature, Token, Visibility};
+use quote::quote;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Attribute, Error, Lifetime, Result, Signature, Token, Visibility};
 
-use crate::tokens::{braced, hygienic, visible, words};
+use crate::tokens::{braced, visible, words};
 
 pub(crate) struct Function {
     visibility: Visibility,
     defaultness: Option<Token![default]>,
     pub(crate) signature: Signature,
-    braces: Span,
     inner_attributes: Vec<Attribute>,
-    pub(crate) statements: TokenStream,
+    /// The user's own braces, without the inner attributes.
+    body: Group,
 }
 
 /// A body that only makes a future: `async move {…}`, alone or in `Box::pin(…)`.
@@ -30,20 +30,22 @@ impl Parse for Function {
         let visibility = input.parse()?;
         let defaultness = input.parse()?;
         let signature = input.parse()?;
-        if input.peek(Token![;]) {
-            return Err(
-                input.error("this function has no body to time; annotate its implementations")
-            );
+        let no_body =
+            input.error("this function has no body to time; annotate its implementations");
+        let Some(TokenTree::Group(mut body)) = visible(input.parse::<TokenStream>()?).pop() else {
+            return Err(no_body);
+        };
+        let split = |body: ParseStream| Ok((body.call(Attribute::parse_inner)?, body.parse()?));
+        let (inner_attributes, statements) = split.parse2(body.stream())?;
+        if !inner_attributes.is_empty() {
+            body = braced(body.span(), statements);
         }
-        let body;
-        let braces = syn::braced!(body in input);
         Ok(Self {
             visibility,
             defaultness,
             signature,
-            braces: braces.span.join(),
-            inner_attributes: body.call(Attribute::parse_inner)?,
-            statements: body.parse()?,
+            inner_attributes,
+            body,
         })
     }
 }
@@ -67,12 +69,17 @@ impl Function {
         }
     }
 
-    /// The user's statements as a block of their own, so that their items stay out of reach of the
-    /// arguments. The braces keep their span, which carries the edition's rules for temporaries.
+    pub(crate) fn statements(&self) -> TokenStream {
+        self.body.stream()
+    }
+
+    /// The body as a block of its own, so that its items stay out of reach of the arguments.
     pub(crate) fn block(&self) -> TokenStream {
-        let block = braced(self.braces, self.statements.clone());
-        // The label keeps `unused_braces` off a one-line body.
-        hygienic!('body: #block)
+        // The label keeps `unused_braces` off a one-line body. A block takes its edition, and so its
+        // rules for temporaries, from its label, which must therefore have the user's span.
+        let label = Lifetime::new("'_gpu_timed_body", self.body.span_open());
+        let body = &self.body;
+        quote!(#label: #body)
     }
 
     /// The function with other statements.
@@ -84,12 +91,12 @@ impl Function {
             inner_attributes,
             ..
         } = self;
-        let body = braced(self.braces, quote!(#(#inner_attributes)* #statements));
+        let body = braced(self.body.span(), quote!(#(#inner_attributes)* #statements));
         quote!(#visibility #defaultness #signature #body)
     }
 
     pub(crate) fn future_body(&self) -> Option<FutureBody> {
-        let mut tokens = visible(self.statements.clone());
+        let mut tokens = visible(self.statements());
         let mut pin = None;
         if let [path @ .., TokenTree::Group(call)] = tokens.as_slice()
             && call.delimiter() == Delimiter::Parenthesis
@@ -125,7 +132,6 @@ impl FutureBody {
         };
         let mut call = Group::new(Delimiter::Parenthesis, future);
         call.set_span(*parentheses);
-        let call = call.into_token_stream();
         quote!(#(#path)* #call)
     }
 }

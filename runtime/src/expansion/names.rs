@@ -139,3 +139,80 @@ fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
     parts.push(&text[start..]);
     parts
 }
+
+#[cfg(test)]
+mod tests {
+    use super::display_names;
+
+    #[test]
+    fn names_read_as_people_write_them() {
+        for (raw, expected) in [
+            ("app::run::{{closure}}::{{closure}}", "app::run"),
+            (
+                "app::Mlp<_>::run::{{closure}}::__GPU_TIMED_SITE::{{closure}}",
+                "app::Mlp<_>::run",
+            ),
+            (
+                "<app::Mlp<f32> as nn::Module>::forward",
+                "app::Mlp<f32>::forward",
+            ),
+            (
+                "app::ops::<impl nn::Module for app::Mlp>::forward",
+                "app::Mlp::forward",
+            ),
+            (
+                "app::ops::<impl app::Mlp<f32>>::run<u8>",
+                "app::Mlp<f32>::run<u8>",
+            ),
+            ("app::main::{{closure}}::_::inner", "app::main::inner"),
+            (
+                "app::f<alloc::vec::Vec<core::option::Option<my_std::T>>>",
+                "app::f<Vec<Option<my_std::T>>>",
+            ),
+            (
+                "app::View<'_, '_>::get<&'_ str, app::Row<'_, u8>>",
+                "app::View::get<&str, app::Row<u8>>",
+            ),
+            ("<fn(u8) -> u8 as app::Op>::run", "fn(u8) -> u8::run"),
+            ("<dyn app::Layer>::run", "dyn app::Layer::run"),
+            ("app::f<'>', '_'>::{{closure}}", "app::f<'>', '_'>"),
+            (
+                "app::größe<app::main::{{closure}}>",
+                "app::größe<app::main::{{closure}}>",
+            ),
+        ] {
+            assert_eq!(display_names(&[raw]), [expected]);
+        }
+    }
+
+    #[test]
+    fn different_functions_keep_different_names() {
+        let (raw, expected): (Vec<&str>, Vec<&str>) = [
+            ("app::M::forward", "app::M::forward"),
+            (
+                "<app::M as nn::Module>::forward",
+                "<app::M as Module>::forward",
+            ),
+            (
+                "<app::M as core::convert::From<u8>>::from",
+                "<app::M as From<u8>>::from",
+            ),
+            (
+                "<app::M as core::convert::From<i8>>::from",
+                "<app::M as From<i8>>::from",
+            ),
+            ("<app::M as a::Op>::run", "<app::M as a::Op>::run"),
+            ("<app::M as b::Op>::run", "<app::M as b::Op>::run"),
+            ("app::f<core::fmt::Error>", "app::f<core::fmt::Error>"),
+            ("app::f<std::io::Error>", "app::f<std::io::Error>"),
+            ("<app::M as nn::Module>::size::{{closure}}", "app::M::size"),
+            (
+                "<app::M as nn::Module>::size::__GPU_TIMED_SITE",
+                "app::M::size",
+            ),
+        ]
+        .into_iter()
+        .unzip();
+        assert_eq!(display_names(&raw), expected);
+    }
+}
