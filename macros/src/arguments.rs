@@ -101,6 +101,10 @@ impl Arguments {
         Ok(())
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Argument> {
+        self.0.iter()
+    }
+
     pub(crate) fn get(&self, key: Key) -> Option<&Argument> {
         self.0.iter().find(|argument| argument.key == key)
     }

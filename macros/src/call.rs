@@ -1,10 +1,10 @@
 //! The expression that begins a timed call.
 
-use proc_macro2::{TokenStream, TokenTree};
-use quote::quote_spanned;
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{format_ident, quote_spanned};
 use syn::Lit;
 
-use crate::arguments::{Arguments, Key};
+use crate::arguments::{Argument, Arguments, Key};
 use crate::parameters::Binding;
 use crate::tokens::{generated_at, hygienic, leaves};
 
@@ -19,16 +19,18 @@ pub(crate) enum Start {
 /// lock that an argument takes is free again in the body.
 pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start) -> TokenStream {
     let runtime = arguments.runtime();
-    let name = optional(arguments.value(Key::Name).cloned());
-    let [warmup, sample] = [Key::Warmup, Key::Sample].map(|key| match arguments.value(key) {
-        Some(value) => count(value, &runtime),
-        None => hygienic!(0),
-    });
-    let [bytes, flops] = [Key::Bytes, Key::Flops]
-        .map(|key| optional(arguments.value(key).map(|value| amount(value, &runtime))));
+    let name = match arguments.value(Key::Name) {
+        Some(name) => hygienic!(::core::option::Option::Some(#name)),
+        None => hygienic!(::core::option::Option::None),
+    };
+    let (number_fields, numbers): (Vec<_>, Vec<_>) = arguments
+        .iter()
+        .filter_map(|argument| number(argument, &runtime))
+        .unzip();
     // The second reference makes an unsized label, such as a `str`, fit `&dyn Display`.
-    let label = arguments.value(Key::Label);
-    let label = optional(label.map(|value| quote_spanned!(generated_at(value)=> &&(#value))));
+    let label = arguments.value(Key::Label).map(|value| {
+        quote_spanned!(generated_at(value)=> label: ::core::option::Option::Some(&&(#value)),)
+    });
     let named = arguments.value(Key::Stream);
     let stream = stream_choice(named, candidates, &runtime);
     let method = match start {
@@ -38,21 +40,19 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
 
     let mut call = hygienic! {
         #runtime::Call {
-            site: {
-                static __GPU_TIMED_SITE: #runtime::Site = #runtime::Site::new(
-                    #name,
-                    || ::core::any::type_name_of_val(&|| ()),
-                );
-                #runtime::inventory::submit!(&__GPU_TIMED_SITE);
-                &__GPU_TIMED_SITE
-            },
-            instance: ::core::any::type_name_of_val(&|| ()),
-            warmup: #warmup,
-            sample: #sample,
-            bytes: #bytes,
-            flops: #flops,
-            label: #label,
+            #(#number_fields,)*
+            #label
             stream: #stream,
+            ..#runtime::plain_call(
+                {
+                    enum __GpuTimedSite {}
+                    static __GPU_TIMED_SITE: #runtime::Site =
+                        #runtime::Site::new(#name, ::core::any::type_name::<__GpuTimedSite>);
+                    #runtime::inventory::submit!(&__GPU_TIMED_SITE);
+                    &__GPU_TIMED_SITE
+                },
+                || {},
+            )
         }
         .#method()
     };
@@ -60,12 +60,13 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
         let stream = quote_spanned!(generated_at(value)=> &(#value));
         call = hygienic! {
             match #stream {
-                stream => #runtime::Probe(stream).gpu_timed_tie(#call),
+                __gpu_timed_stream => #runtime::Probe(__gpu_timed_stream).gpu_timed_tie(#call),
             }
         };
     }
     hygienic! {
-        if let ::core::option::Option::Some(_evaluating) = #runtime::Evaluating::begin() {
+        if let ::core::option::Option::Some(__gpu_timed_evaluating) = #runtime::Evaluating::begin() {
+            #(#numbers)*
             #call
         } else {
             #runtime::Untimed::UNTIMED
@@ -78,6 +79,25 @@ pub(crate) fn mention<'a>(values: impl Iterator<Item = &'a TokenStream>) -> Toke
     values
         .map(|value| hygienic!(if false { let _ = &(#value); }))
         .collect()
+}
+
+/// A numeric argument as a field of `Call`, and the statement that works out its value.
+fn number(argument: &Argument, runtime: &TokenStream) -> Option<(TokenStream, TokenStream)> {
+    let name = argument.word.to_string();
+    let field = Ident::new(&name, Span::mixed_site());
+    let variable = format_ident!("__gpu_timed_{name}", span = Span::mixed_site());
+    match argument.key {
+        Key::Warmup | Key::Sample => {
+            let count = count(&argument.value, runtime);
+            Some((hygienic!(#field: #count), TokenStream::new()))
+        }
+        Key::Bytes | Key::Flops => {
+            let amount = amount(&argument.value, runtime);
+            let field = hygienic!(#field: ::core::option::Option::Some(#variable));
+            Some((field, hygienic!(let #variable = #amount;)))
+        }
+        Key::Stream | Key::Name | Key::Label | Key::Skip | Key::Crate => None,
+    }
 }
 
 fn stream_choice(
@@ -97,10 +117,10 @@ fn stream_choice(
     let Some(value) = named else {
         return by_type;
     };
-    let stream = quote_spanned!(generated_at(value)=> stream);
+    let stream = quote_spanned!(generated_at(value)=> __gpu_timed_stream);
     hygienic! {
         match #runtime::named_stream(#stream) {
-            ::core::option::Option::Some(named) => named,
+            ::core::option::Option::Some(__gpu_timed_named) => __gpu_timed_named,
             ::core::option::Option::None => #by_type,
         }
     }
@@ -127,11 +147,4 @@ fn is_untyped_integer(value: &TokenStream) -> bool {
         }
         other => matches!(other, TokenTree::Punct(_)),
     })
-}
-
-fn optional(value: Option<TokenStream>) -> TokenStream {
-    match value {
-        Some(value) => hygienic!(::core::option::Option::Some(#value)),
-        None => hygienic!(::core::option::Option::None),
-    }
 }

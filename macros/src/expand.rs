@@ -24,17 +24,21 @@ pub(crate) fn function(arguments: &Arguments, mut function: Function) -> TokenSt
     function.with_body(&body)
 }
 
-/// The statement that begins the call and binds it to `call`.
+/// The statement that begins the call and binds it to `__gpu_timed_call`.
 fn begin(arguments: &Arguments, function: &Function, start: Start) -> TokenStream {
     // Probing an unused parameter would hide its warning, and the work cannot be on its stream.
     let used = words(&function.statements());
+    // A returned future keeps alive only the parameters that it uses.
+    let outlives_parameters =
+        function.signature.asyncness.is_none() && matches!(start, Start::AsyncCall);
     let mut candidates = parameters::bindings(&function.signature);
     candidates.retain(|binding| {
         let name = binding.name.to_string();
-        binding.may_be_stream() && (name == "self" || name.starts_with('_') || used.contains(&name))
+        let never_warns = name == "self" || name.starts_with('_');
+        binding.may_be_stream() && (used.contains(&name) || never_warns && !outlives_parameters)
     });
     let call = call::begin(arguments, &candidates, start);
-    hygienic!(let call = #call;)
+    hygienic!(let __gpu_timed_call = #call;)
 }
 
 fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
@@ -55,14 +59,14 @@ fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
     let dead_return = hygienic! {
         #[allow(unreachable_code, clippy::diverging_sub_expression)]
         if false {
-            return output.value();
+            return __gpu_timed_output.value();
         }
     };
     hygienic! {
-        let output = #runtime::Output::INFERRED;
+        let __gpu_timed_output = #runtime::Output::INFERRED;
         #dead_return
         #call
-        call.time(async move {
+        __gpu_timed_call.time(async move {
             #dead_return
             #(#captures)*
             #block
@@ -77,7 +81,8 @@ fn future_body(arguments: &Arguments, function: &Function, future: &FutureBody) 
     let FutureBody {
         keywords, block, ..
     } = future;
-    let future = future.with_future(hygienic!(#keywords { call.time(#keywords #block).await }));
+    let future =
+        future.with_future(hygienic!(#keywords { __gpu_timed_call.time(#keywords #block).await }));
     hygienic!(#call #future)
 }
 

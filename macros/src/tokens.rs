@@ -56,7 +56,8 @@ pub(crate) fn generated_at(tokens: &impl Spanned) -> Span {
     tokens.span().resolved_at(Span::mixed_site())
 }
 
-/// `quote!` whose variables are hidden from the user's code.
+/// `quote!` whose variables are hidden from the user's code. They still need odd names, because a
+/// variable cannot shadow one of the user's statics or constants.
 macro_rules! hygienic {
     ($($tokens:tt)*) => {
         quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)

@@ -20,3 +20,18 @@ pub use site::Site;
 pub mod attribute {
     pub use gpu_timed_macros::gpu_timed;
 }
+
+/// A call with no arguments. `_inside` is a closure that is written in the timed function.
+#[inline]
+pub fn plain_call<'a, F>(site: &'static Site, _inside: F) -> Call<'a> {
+    Call {
+        site,
+        instance: std::any::type_name::<F>(),
+        warmup: 0,
+        sample: 0,
+        stream: StreamChoice::Unknown,
+        label: None,
+        bytes: None,
+        flops: None,
+    }
+}

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// The static that the macros put in each function. `Site::path` names a closure inside it.
-const SITE: &str = "::__GPU_TIMED_SITE";
+/// The type that the macros put in each function, and that `Site::path` names.
+const SITE: &str = "::__GpuTimedSite";
 
 /// How much of the compiler's name is kept.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -149,7 +149,7 @@ mod tests {
         for (raw, expected) in [
             ("app::run::{{closure}}::{{closure}}", "app::run"),
             (
-                "app::Mlp<_>::run::{{closure}}::__GPU_TIMED_SITE::{{closure}}",
+                "app::Mlp<_>::run::{{closure}}::__GpuTimedSite",
                 "app::Mlp<_>::run",
             ),
             (
@@ -207,7 +207,7 @@ mod tests {
             ("app::f<std::io::Error>", "app::f<std::io::Error>"),
             ("<app::M as nn::Module>::size::{{closure}}", "app::M::size"),
             (
-                "<app::M as nn::Module>::size::__GPU_TIMED_SITE",
+                "<app::M as nn::Module>::size::__GpuTimedSite",
                 "app::M::size",
             ),
         ]

@@ -34,9 +34,4 @@ fn not_display(device: Device) -> Device {
 #[gpu_timed(name = 5)]
 fn not_text() {}
 
-#[gpu_timed(label = 1)]
-fn expansion_is_hidden() {
-    drop(call);
-}
-
 fn main() {}

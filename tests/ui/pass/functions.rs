@@ -71,14 +71,16 @@ fn still_linted(unused: Shape, values: &Vec<u8>) -> usize {
     return length + MORE;
 }
 
-/// Uses the names that the expansion does.
-#[gpu_timed(label = call, bytes = named, stream = stream)]
-fn same_names(call: u8, named: u8, output: u8, stream: Option<&Arc<CudaStream>>) -> u8 {
-    'body: {
-        if stream.is_some() {
-            break 'body 0;
-        }
-        call + named + output
+/// Bindings to C have constants with names like these, which no variable may shadow.
+#[allow(non_upper_case_globals, clippy::used_underscore_binding)]
+mod lower_case {
+    const call: u8 = 1;
+    const bytes: u8 = 2;
+    static stream: Option<gpu_timed::RawStream> = None;
+
+    #[gpu_timed::gpu_timed(label = call, bytes = bytes, stream = stream)]
+    pub fn same_names(__gpu_timed_call: u8) -> u8 {
+        call + bytes + __gpu_timed_call
     }
 }
 
@@ -109,7 +111,7 @@ fn stacked() -> u32 {
 #[inline]
 fn behind_cfg_attr() {}
 
-#[gpu_timed(stream = *shared.lock().unwrap())]
+#[gpu_timed(stream = *shared.lock().unwrap(), bytes = shared.lock().unwrap().iter().len())]
 fn lock_is_free_in_the_body(shared: &Mutex<Option<Arc<CudaStream>>>) -> bool {
     shared.try_lock().is_ok()
 }
@@ -159,7 +161,7 @@ pub fn main() {
     assert_eq!(conditional(shape, shape), 2);
     assert_eq!(items_first(), 2);
     assert_eq!(still_linted(shape, &vec![1]), 2);
-    assert_eq!(same_names(1, 2, 3, None), 6);
+    assert_eq!(lower_case::same_names(3), 6);
     counts::<1>("decode");
     assert_eq!(literals("text".to_owned()), "text");
     assert_eq!(generic("a", 'b', &1), "\"a\" b 1");
