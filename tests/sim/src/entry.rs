@@ -1,0 +1,100 @@
+//! What every driver call goes through.
+
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::clock::Moment;
+use crate::control::knobs;
+use crate::error::{Code, DEINITIALIZED, NOT_INITIALIZED, Result, STUB_LIBRARY, misuse};
+use crate::state::{Gpu, Handle, Phase, lock};
+
+/// A pointer through which a call returns a value.
+pub type Out<'a, T> = &'a mut MaybeUninit<T>;
+
+static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
+
+pub extern "C" fn note_fork() {
+    IS_FORKED_CHILD.store(true, Relaxed);
+}
+
+pub fn is_forked_child() -> bool {
+    IS_FORKED_CHILD.load(Relaxed)
+}
+
+pub fn refuse_forked_child(name: &str) {
+    if is_forked_child() {
+        misuse(&format!("{name} was called in a forked child"));
+    }
+}
+
+/// Aborts where the real call could hang.
+pub fn check_caller(name: &str) {
+    refuse_forked_child(name);
+    if IS_IN_CALLBACK.get() {
+        misuse(&format!("{name} was called from a CUPTI callback"));
+    }
+}
+
+/// Runs one of the subscriber's functions.
+pub fn as_callback(callback: impl FnOnce()) {
+    IS_IN_CALLBACK.set(true);
+    callback();
+    IS_IN_CALLBACK.set(false);
+}
+
+/// Begins the driver call `name`.
+pub fn enter(name: &str) -> Result<MutexGuard<'static, Gpu>> {
+    check_caller(name);
+    if knobs().is_stub {
+        return Err(STUB_LIBRARY);
+    }
+    let mut gpu = lock();
+    match gpu.phase {
+        Phase::Loaded => return Err(NOT_INITIALIZED),
+        Phase::Exited => return Err(DEINITIALIZED),
+        Phase::Initialised => gpu.inject_failure(name)?,
+    }
+    gpu.run_due_stamps();
+    Ok(gpu)
+}
+
+pub fn code(result: Result) -> Code {
+    result.err().unwrap_or(0)
+}
+
+/// A driver call that does not block.
+pub fn call(name: &str, body: impl FnOnce(&mut Gpu) -> Result) -> Code {
+    code(enter(name).and_then(|mut gpu| body(&mut gpu)))
+}
+
+/// A driver call that does not block and returns a value.
+pub fn query<T>(name: &str, out: Out<T>, body: impl FnOnce(&mut Gpu) -> Result<T>) -> Code {
+    call(name, |gpu| {
+        out.write(body(gpu)?);
+        Ok(())
+    })
+}
+
+/// Blocks, without the lock, until `moment` or a fault in `context`.
+pub fn wait(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Result {
+    let fault = gpu.contexts.get(context).fault;
+    let until = fault
+        .filter(|fault| fault.real < moment.real)
+        .unwrap_or(moment);
+    drop(gpu);
+    until.sleep_until();
+    let mut gpu = lock();
+    gpu.catch_up(until);
+    gpu.run_due_stamps();
+    gpu.check_fault(context)
+}
+
+/// Blocks until everything that is queued in `context` has run.
+pub fn drain(mut gpu: MutexGuard<Gpu>, context: Handle) -> Result {
+    let idle = gpu.contexts.get(context).tail;
+    wait(gpu, context, idle)
+}

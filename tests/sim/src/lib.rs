@@ -1,0 +1,23 @@
+//! A simulated CUDA driver and CUPTI in one shared library, for tests only.
+//!
+//! Link it as `libcuda.so.1` and `libcupti.so.13` in a folder on `LD_LIBRARY_PATH`. Where the real
+//! driver would crash or hang, this one names the misuse on stderr and aborts.
+
+#![cfg(target_os = "linux")]
+#![allow(non_snake_case, reason = "the exported names are CUDA's")]
+
+mod capture;
+mod clock;
+mod context;
+mod control;
+mod cupti;
+mod device;
+mod entry;
+mod error;
+mod event;
+mod graph;
+mod kernel;
+mod memory;
+mod state;
+mod stream;
+mod work;
