@@ -31,7 +31,7 @@ enum Kernel {
 /// Each kernel's name and how many 64-bit arguments it takes.
 const KERNELS: [(&CStr, Kernel, usize); 5] = [
     (c"spin", Kernel::Spin, 1),
-    (c"_ZN4demo4spinILi7EEEvy", Kernel::Spin, 1),
+    (c"_ZN4demo4idleILi7EEEvy", Kernel::Spin, 1),
     (c"fold", Kernel::Fold, 2),
     (c"fault", Kernel::Fault, 0),
     (c"gpu_timed_stamp", Kernel::Stamp, 2),

@@ -1,0 +1,34 @@
+//! The simulated driver's own functions.
+
+use std::ffi::{CStr, c_char};
+
+use cudarc::driver::sys::culib;
+
+/// # Safety
+///
+/// `F` must be the function's type.
+unsafe fn find<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: the caller's promise, and cudarc never unloads the driver.
+    unsafe { culib().get::<F>(name.as_bytes()).ok().map(|found| *found) }
+}
+
+/// Tells the simulator, if it is in use, that the host has spent `nanos`.
+pub fn pause(nanos: u64) {
+    // SAFETY: this is its type.
+    if let Some(pause) = unsafe { find::<extern "C" fn(u64)>("simPause") } {
+        pause(nanos);
+    }
+}
+
+/// Makes one in `one_in` of the driver calls in `names` fail. Zero ends that.
+pub fn fail_calls(names: &CStr, one_in: u32, seed: u64) {
+    // SAFETY: this is its type.
+    let fail = unsafe { find::<extern "C" fn(*const c_char, u32, u64)>("simFailCalls") };
+    fail.expect("the simulator")(names.as_ptr(), one_in, seed);
+}
+
+/// How many driver objects exist, if the simulator is in use.
+pub fn live_objects() -> Option<usize> {
+    // SAFETY: this is its type.
+    unsafe { find::<extern "C" fn() -> usize>("simLiveObjects") }.map(|count| count())
+}
