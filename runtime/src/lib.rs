@@ -2,6 +2,9 @@
 
 mod attribute;
 mod call;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cuda;
 #[doc(hidden)]
 pub mod expansion;

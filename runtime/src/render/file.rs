@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 /// Linux gives up on a chain of links at the same length.
 const MOST_LINKS: usize = 40;
 
-/// Gives `path` the contents that `fill` writes, or leaves it as it was.
+/// Gives `path` what `contents` writes, or leaves it as it was.
 ///
 /// Links stay links, and a pipe or device is written to in place.
 pub(super) fn replace(
     path: &Path,
-    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
     let existing = match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => return write_to(open_special(path)?, fill),
+        Ok(metadata) if !metadata.is_file() => return write_to(open_special(path)?, contents),
         Ok(metadata) => Some(metadata),
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         Err(error) => return Err(error),
@@ -31,7 +31,7 @@ pub(super) fn replace(
         let _ = file.set_permissions(metadata.permissions());
     }
     let finish = || {
-        write_to(file.try_clone()?, fill)?;
+        write_to(file.try_clone()?, contents)?;
         // A network file system may report a full disk no sooner than this.
         file.sync_data()?;
         fs::rename(&draft, &target)
@@ -41,10 +41,10 @@ pub(super) fn replace(
 
 fn write_to(
     file: File,
-    fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, file);
-    fill(&mut out)?;
+    contents(&mut out)?;
     out.flush()
 }
 

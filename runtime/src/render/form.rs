@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{csv, file, folded, markdown, summary};
+use super::{csv, file, folded, html, markdown, summary, trace};
 use crate::Report;
 
 /// A kind of output file.
@@ -58,7 +58,8 @@ impl Form {
             Self::Markdown => markdown::write(report, out),
             Self::Text => out.write_all(summary(report, false).as_bytes()),
             Self::Folded => folded::write(report, out),
-            Self::Html | Self::Trace => Err(io::ErrorKind::Unsupported.into()),
+            Self::Html => html::write(report, out),
+            Self::Trace => trace::write(report, out),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::figures::Clock;
 use super::{text, units};
 use crate::Report;
+use crate::report::Process;
 
 /// Such as `NVIDIA H200, 2.31 s`.
 pub(super) fn headline(report: &Report) -> String {
@@ -53,4 +54,38 @@ pub(super) fn headline(report: &Report) -> String {
 pub(crate) fn gpu_models(report: &Report) -> BTreeSet<&str> {
     let devices = report.processes.iter().flat_map(|process| &process.devices);
     devices.map(|device| device.name.as_str()).collect()
+}
+
+/// Names the process of a merged report that spent the longest in timed functions.
+pub(crate) fn slowest(report: &Report) -> Option<String> {
+    let clock = Clock::of(report);
+    let times = report.loads.iter().map(|load| match clock {
+        Clock::Gpu => load.gpu_ns,
+        Clock::Host => load.host_ns,
+    });
+    let mut ranking: Vec<_> = times.zip(&report.processes).collect();
+    ranking.sort_by_key(|&(time, _)| time);
+    let ((time, process), others @ [_, ..]) = ranking.split_last()? else {
+        return None;
+    };
+    (time.0 > 0).then(|| {
+        format!(
+            "slowest: {}, with {} of {} time in timed functions; the median of the others is {}",
+            text::plain(&process_name(process)),
+            units::time(*time),
+            clock.name(),
+            units::time(others[others.len() / 2].0),
+        )
+    })
+}
+
+/// Such as `rank 3 (node7, pid 4242)`.
+pub(crate) fn process_name(process: &Process) -> String {
+    let Process {
+        host, pid, rank, ..
+    } = process;
+    match rank {
+        Some(rank) => format!("rank {rank} ({host}, pid {pid})"),
+        None => format!("pid {pid} on {host}"),
+    }
 }

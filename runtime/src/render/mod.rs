@@ -1,21 +1,26 @@
 //! The outputs: plain functions of a [`Report`](crate::Report).
 
 mod csv;
-mod figures;
+pub(crate) mod figures;
 mod file;
 mod folded;
 mod form;
-mod headline;
-mod markdown;
+pub(crate) mod headline;
+mod html;
+pub(crate) mod markdown;
 #[cfg(feature = "metrics")]
 mod metrics;
-mod names;
+pub(crate) mod names;
 mod notes;
 mod summary;
 mod table;
-mod text;
-mod tree;
-mod units;
+#[cfg(test)]
+mod tests;
+pub(crate) mod text;
+mod trace;
+mod tracks;
+pub(crate) mod tree;
+pub(crate) mod units;
 
 pub(crate) use form::{Form, save};
 #[cfg(feature = "metrics")]

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use serde::Serialize;
+
 use super::figures::{self, Clock};
 use super::names::Names;
 use super::tree::CallTree;
@@ -35,7 +37,7 @@ pub(super) enum Kind {
     Kernel,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize)]
 pub(super) struct Cell {
     pub(super) text: String,
     /// What to sort by.

@@ -126,7 +126,7 @@ impl<'a> CallTree<'a> {
                 // The report does not say how much host time warm-up took in a warm parent.
                 Clock::Host if function.warmup_calls == 0 => {}
                 Clock::Host if parent.warmup_calls == 0 => {
-                    inside += function.warmup.host_ns.as_ref()?.total
+                    inside += function.warmup.host_ns.as_ref()?.total;
                 }
                 _ => return None,
             }

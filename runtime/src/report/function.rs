@@ -119,6 +119,11 @@ pub struct Kernel {
 }
 
 impl Function {
+    /// What tells it from the other entries of [`Report::functions`](super::Report::functions).
+    pub(crate) fn key(&self) -> (&str, Option<&str>) {
+        (&self.name, self.label.as_deref())
+    }
+
     /// How many calls went unmeasured for `reason`.
     pub(crate) fn unmeasured_for(&self, reason: Reason) -> u64 {
         self.unmeasured.get(&reason).copied().unwrap_or(0)
@@ -126,6 +131,31 @@ impl Function {
 
     /// Adds the calls of `other`, keeping this one's name and label.
     pub(crate) fn merge(&mut self, other: &Self) {
+        self.add(other);
+        self.update_quantiles();
+    }
+
+    /// Brings the quantiles up to date after any number of calls of [`add`](Self::add).
+    pub(crate) fn update_quantiles(&mut self) {
+        let Self {
+            gpu_ns,
+            busy_ns,
+            host_ns,
+            warmup,
+            ..
+        } = self;
+        let all = [
+            gpu_ns,
+            busy_ns,
+            host_ns,
+            &mut warmup.gpu_ns,
+            &mut warmup.host_ns,
+        ];
+        all.into_iter().flatten().for_each(Stats::update_quantiles);
+    }
+
+    /// Like [`merge`](Self::merge), but leaves the quantiles stale. Finding them is most of the cost.
+    pub(crate) fn add(&mut self, other: &Self) {
         let add = |sum: &mut u64, count: u64| *sum = sum.saturating_add(count);
         add(&mut self.calls, other.calls);
         add(&mut self.warmup_calls, other.warmup_calls);
@@ -136,14 +166,14 @@ impl Function {
         for (&reason, &count) in &other.unmeasured {
             add(self.unmeasured.entry(reason).or_default(), count);
         }
-        Stats::merge(&mut self.gpu_ns, other.gpu_ns.as_ref());
-        Stats::merge(&mut self.busy_ns, other.busy_ns.as_ref());
-        Stats::merge(&mut self.host_ns, other.host_ns.as_ref());
+        Stats::add(&mut self.gpu_ns, other.gpu_ns.as_ref());
+        Stats::add(&mut self.busy_ns, other.busy_ns.as_ref());
+        Stats::add(&mut self.host_ns, other.host_ns.as_ref());
         self.busy_permille.merge(&other.busy_permille);
 
         let (warmup, theirs) = (&mut self.warmup, &other.warmup);
-        Stats::merge(&mut warmup.gpu_ns, theirs.gpu_ns.as_ref());
-        Stats::merge(&mut warmup.host_ns, theirs.host_ns.as_ref());
+        Stats::add(&mut warmup.gpu_ns, theirs.gpu_ns.as_ref());
+        Stats::add(&mut warmup.host_ns, theirs.host_ns.as_ref());
         warmup.first_gpu_ns = warmup.first_gpu_ns.max(theirs.first_gpu_ns);
         warmup.first_host_ns = warmup.first_host_ns.max(theirs.first_host_ns);
 

@@ -1,10 +1,15 @@
 //! The one value that every output is made from. It knows nothing of CUDA.
 
+#[cfg(test)]
+pub(crate) mod example;
 mod function;
 mod nanos;
 mod reason;
+mod saved;
 mod sketch;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +28,7 @@ pub(crate) use stats::StatsBuilder;
 pub const FORMAT: u32 = 1;
 
 /// Everything measured so far. It prints as the summary and serialises as the JSON report.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
     /// The version of the JSON format.
@@ -40,6 +45,8 @@ pub struct Report {
     pub notes: Vec<Note>,
     /// When each call ran. Recorded only if an output needs it.
     pub timeline: Option<Timeline>,
+    /// After a merge, how long each of [`processes`](Self::processes) spent in timed functions.
+    pub loads: Vec<Load>,
 }
 
 impl Default for Report {
@@ -52,6 +59,7 @@ impl Default for Report {
             never_called: Vec::new(),
             notes: Vec::new(),
             timeline: None,
+            loads: Vec::new(),
         }
     }
 }
@@ -72,6 +80,16 @@ pub struct Process {
     pub devices: Vec<Device>,
 }
 
+/// The time of one process's outermost timed calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Load {
+    /// On the GPU.
+    pub gpu_ns: Nanos,
+    /// On the CPU.
+    pub host_ns: Nanos,
+}
+
 /// A GPU.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -85,7 +103,7 @@ pub struct Device {
 /// A function as reached through one chain of callers.
 ///
 /// A function that calls itself directly stays in one node.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Node {
     /// The caller's index in [`Report::tree`].

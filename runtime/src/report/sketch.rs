@@ -3,7 +3,9 @@
 //! Values under 512 have a bucket each, and every later power of two is cut into 256. The layout is
 //! part of the saved format, which is why it does not come from a library.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const STEP_BITS: u32 = 8;
 const LAST_BUCKET: u16 = bucket_of(u64::MAX);
@@ -21,9 +23,9 @@ fn middle_of(bucket: u16) -> u64 {
 
 /// How many values fell in each bucket.
 ///
-/// Saved as a flat list of pairs: the distance from the previous bucket, then the count.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<u64>", into = "Vec<u64>")]
+/// Saved as one string of pairs of numbers: the distance from the previous bucket, then the count.
+/// Sketches are most of a report, and a string reads several times faster than an array.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sketch {
     /// Buckets in use with their counts, ascending.
     buckets: Vec<(u16, u64)>,
@@ -57,50 +59,98 @@ impl Sketch {
 
     /// Adds the values of `other`.
     pub fn merge(&mut self, other: &Self) {
-        self.buckets.extend_from_slice(&other.buckets);
-        // The stable sort joins two sorted runs in linear time.
-        self.buckets.sort_by_key(|&(bucket, _)| bucket);
-        self.buckets.dedup_by(|later, kept| {
-            let same = later.0 == kept.0;
-            if same {
-                kept.1 = kept.1.saturating_add(later.1);
+        let known = self.buckets.len();
+        let mut place = 0;
+        for &(bucket, count) in &other.buckets {
+            // Buckets ascend, so this is the furthest that it can be. Where there are no gaps, as
+            // after many merges, it is the very place.
+            if place < known {
+                let distance = usize::from(bucket.saturating_sub(self.buckets[place].0));
+                let furthest = (place + distance).min(known - 1);
+                place += if self.buckets[furthest].0 == bucket {
+                    furthest - place
+                } else {
+                    self.buckets[place..=furthest].partition_point(|&(other, _)| other < bucket)
+                };
             }
-            same
-        });
-    }
-}
-
-impl From<Sketch> for Vec<u64> {
-    fn from(sketch: Sketch) -> Self {
-        let mut previous = 0;
-        let pairs = sketch.buckets.into_iter().map(|(bucket, count)| {
-            [
-                u64::from(bucket - std::mem::replace(&mut previous, bucket)),
-                count,
-            ]
-        });
-        pairs.flatten().collect()
-    }
-}
-
-impl TryFrom<Vec<u64>> for Sketch {
-    type Error = &'static str;
-
-    fn try_from(numbers: Vec<u64>) -> Result<Self, Self::Error> {
-        let (pairs, []) = numbers.as_chunks() else {
-            return Err("a sketch has an odd number of entries");
-        };
-        let mut bucket = 0_u64;
-        let mut buckets = Vec::with_capacity(pairs.len());
-        for &[distance, count] in pairs {
-            bucket = bucket.saturating_add(distance);
-            if bucket > u64::from(LAST_BUCKET) {
-                return Err("a sketch has a bucket out of range");
+            match self.buckets[..known].get_mut(place) {
+                Some((found, sum)) if *found == bucket => *sum = sum.saturating_add(count),
+                _ => self.buckets.push((bucket, count)),
             }
-            buckets.push((bucket as u16, count));
         }
-        Ok(Self { buckets })
+        if self.buckets.len() > known {
+            // The stable sort joins two sorted runs in linear time.
+            self.buckets.sort_by_key(|&(bucket, _)| bucket);
+        }
     }
+}
+
+impl Serialize for Sketch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&Pairs(self))
+    }
+}
+
+struct Pairs<'a>(&'a Sketch);
+
+impl fmt::Display for Pairs<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mut previous, mut gap) = (0, "");
+        for &(bucket, count) in &self.0.buckets {
+            write!(f, "{gap}{} {count}", bucket - previous)?;
+            (previous, gap) = (bucket, " ");
+        }
+        Ok(())
+    }
+}
+
+impl<'de> Deserialize<'de> for Sketch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(PairsVisitor)
+    }
+}
+
+struct PairsVisitor;
+
+impl de::Visitor<'_> for PairsVisitor {
+    type Value = Sketch;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sketch as a string of numbers")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Sketch, E> {
+        let buckets = read_pairs(text.as_bytes());
+        let buckets = buckets.ok_or_else(|| {
+            E::custom("a sketch is not a list of ascending buckets and their counts")
+        })?;
+        Ok(Sketch { buckets })
+    }
+}
+
+fn read_pairs(mut text: &[u8]) -> Option<Vec<(u16, u64)>> {
+    let mut buckets = Vec::with_capacity(text.len().div_ceil(4));
+    let mut bucket = 0_u64;
+    while !text.is_empty() {
+        let (distance, count) = (read_number(&mut text)?, read_number(&mut text)?);
+        bucket = bucket.saturating_add(distance);
+        if bucket > u64::from(LAST_BUCKET) || count == 0 || (distance == 0 && !buckets.is_empty()) {
+            return None;
+        }
+        buckets.push((bucket as u16, count));
+    }
+    Some(buckets)
+}
+
+/// Takes a number and the space after it off the front of `text`.
+#[inline]
+fn read_number(text: &mut &[u8]) -> Option<u64> {
+    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
+    let mut number = digit(text.split_off_first()?)?;
+    while let Some(byte) = text.split_off_first().filter(|&&byte| byte != b' ') {
+        number = number.checked_mul(10)?.checked_add(digit(byte)?)?;
+    }
+    Some(number)
 }
 
 const PAGE: usize = 64;

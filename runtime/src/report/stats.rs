@@ -39,8 +39,8 @@ impl Stats {
             .map_or(self.max, |value| Nanos(value).max(self.min).min(self.max))
     }
 
-    /// Adds the times of `other` to `into`.
-    pub(crate) fn merge(into: &mut Option<Self>, other: Option<&Self>) {
+    /// Adds the times of `other` to `into`, whose quantiles are stale until they are updated.
+    pub(super) fn add(into: &mut Option<Self>, other: Option<&Self>) {
         let Some(other) = other else { return };
         let Some(stats) = into else {
             *into = Some(other.clone());
@@ -56,10 +56,9 @@ impl Stats {
         stats.min = stats.min.min(other.min);
         stats.max = stats.max.max(other.max);
         stats.sketch.merge(&other.sketch);
-        stats.update_quantiles();
     }
 
-    fn update_quantiles(&mut self) {
+    pub(super) fn update_quantiles(&mut self) {
         [self.p50, self.p95, self.p99] = [0.5, 0.95, 0.99].map(|q| self.quantile(q));
     }
 }

@@ -6,7 +6,10 @@ mod streams;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
+use serde::Serialize;
+
 use super::figures::{self, Clock};
+use super::headline::slowest;
 use super::names::Names;
 use super::tree::CallTree;
 use super::{text, units};
@@ -20,6 +23,7 @@ const MOST_NEVER_CALLED: usize = 10;
 const LONGEST_NAME: usize = 80;
 
 /// A paragraph below the table.
+#[derive(Serialize)]
 pub(super) struct Remark {
     pub(super) text: String,
     /// Whether it asks for action, rather than describing the run.
@@ -44,6 +48,7 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     };
 
     let facts = [
+        slowest(report),
         notes.streams(),
         notes.sources(),
         notes.replays(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Notes, Remark, units};
+use super::{Clock, Notes, Remark, units};
 use crate::limits::{DEPTH, LABELS, NODES, PENDING_CALLS};
 use crate::report::{Function, Reason, Topic};
 
@@ -27,7 +27,8 @@ impl Notes<'_> {
             _ => function.unmeasured_for(reason),
         };
         let affected = self.those(|function| calls_of(function) > 0);
-        if affected.is_empty() || (reason == Reason::NoDriver && is_noted(Topic::Driver)) {
+        let no_gpu_at_all = self.tree.clock == Clock::Host && is_noted(Topic::Driver);
+        if affected.is_empty() || (reason == Reason::NoDriver && no_gpu_at_all) {
             return None;
         }
         let calls = format!(

@@ -138,3 +138,6 @@ fn describe() {
     );
     describe_gauge!(BUSY, "Part of a typical call in which the GPU was working");
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,169 @@
+//! The timeline in Chrome's trace event format, which Perfetto opens.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::names::Names;
+use super::notes::timeline_cut;
+use super::text;
+use super::tracks::{self, Lane, Slice, What};
+use crate::Report;
+use crate::report::{Nanos, Timeline};
+
+const HOST_PID: u64 = 1;
+/// Perfetto takes a thread whose id is that of its process for the main one, so lanes start higher.
+const FIRST_TID: u64 = 1000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Trace<'a> {
+    trace_events: Vec<Event<'a>>,
+    display_time_unit: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Event<'a> {
+    Span(Span<'a>),
+    Other(Value),
+}
+
+#[derive(Serialize)]
+struct Span<'a> {
+    ph: &'a str,
+    name: &'a str,
+    cat: &'a str,
+    pid: u64,
+    tid: u64,
+    ts: f64,
+    dur: f64,
+    #[serde(flatten)]
+    arrow: Option<Arrow>,
+}
+
+/// An end of the arrow from a call to its GPU span. Unlike a flow event, it needs no time to find
+/// its slice by, which matters where nested calls share a marker.
+#[derive(Serialize)]
+struct Arrow {
+    bind_id: usize,
+    flow_out: bool,
+    flow_in: bool,
+}
+
+pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let empty = Timeline::default();
+    let timeline = report.timeline.as_ref().unwrap_or(&empty);
+    let names = Names::of(report);
+    let titles = Titles {
+        timeline,
+        nodes: report
+            .tree
+            .iter()
+            .map(|node| names.title(&node.function))
+            .collect(),
+        kernels: timeline
+            .kernel_names
+            .iter()
+            .map(|name| text::plain(name))
+            .collect(),
+    };
+    let lanes = tracks::lanes(timeline);
+    let mut events = Vec::new();
+    let mut named = None;
+    for (lane, tid) in lanes.iter().zip(FIRST_TID..) {
+        let group = pid(lane);
+        let mut describe = |name, args| {
+            events.push(Event::Other(
+                json!({"ph": "M", "name": name, "pid": group, "tid": tid, "args": args}),
+            ));
+        };
+        if named.replace(group) != Some(group) {
+            describe(
+                "process_name",
+                json!({"name": tracks::group_name(report, lane.device)}),
+            );
+            describe("process_sort_index", json!({"sort_index": group}));
+        }
+        describe("thread_name", json!({"name": lane.name}));
+        describe("thread_sort_index", json!({"sort_index": tid}));
+        events.extend(
+            lane.slices
+                .iter()
+                .map(|slice| Event::Span(titles.span(lane, tid, slice))),
+        );
+    }
+    if let Some(note) = timeline_cut(report) {
+        let end = lanes
+            .iter()
+            .flat_map(|lane| &lane.slices)
+            .map(|slice| slice.end)
+            .max();
+        let ts = micros(end.unwrap_or_default());
+        events.push(Event::Other(
+            json!({"ph": "i", "s": "g", "name": note, "pid": HOST_PID, "tid": FIRST_TID, "ts": ts}),
+        ));
+    }
+    serde_json::to_writer(
+        &mut *out,
+        &Trace {
+            trace_events: events,
+            display_time_unit: "ns",
+        },
+    )?;
+    writeln!(out)
+}
+
+fn pid(lane: &Lane) -> u64 {
+    HOST_PID + lane.device.map_or(0, |device| u64::from(device) + 1)
+}
+
+fn micros(time: Nanos) -> f64 {
+    time.0 as f64 / 1000.0
+}
+
+struct Titles<'a> {
+    timeline: &'a Timeline,
+    nodes: Vec<String>,
+    kernels: Vec<String>,
+}
+
+impl Titles<'_> {
+    fn span(&self, lane: &Lane, tid: u64, slice: &Slice) -> Span<'_> {
+        let (name, cat, arrow) = match slice.what {
+            What::Kernel(name) => (self.kernels.get(name), "kernel", None),
+            What::Call(index) => {
+                let call = &self.timeline.calls[index];
+                let on_gpu = lane.device.is_some();
+                let cat = match (on_gpu, call.warmup) {
+                    (true, false) => "gpu",
+                    (true, true) => "gpu,warm-up",
+                    (false, false) => "host",
+                    (false, true) => "host,warm-up",
+                };
+                let arrow = Arrow {
+                    bind_id: index + 1,
+                    flow_out: !on_gpu,
+                    flow_in: on_gpu,
+                };
+                let has_both_ends = call.thread.is_some() && !call.gpu.is_empty();
+                (
+                    self.nodes.get(call.node),
+                    cat,
+                    has_both_ends.then_some(arrow),
+                )
+            }
+        };
+        Span {
+            ph: "X",
+            name: name.map_or("", String::as_str),
+            cat,
+            pid: pid(lane),
+            tid,
+            ts: micros(slice.start),
+            dur: micros(slice.end.since(slice.start)),
+            arrow,
+        }
+    }
+}
