@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::clock::Moment;
 use crate::cupti::{Params, announce_destruction, traced};
 use crate::device::{Device, primary_context};
-use crate::entry::{Out, call, check_caller, code, drain, enter, query};
+use crate::entry::{Out, call, check_caller, code, drain, enter, query, wait};
 use crate::error::{CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, LAUNCH_FAILED, Result};
 use crate::state::{Gpu, Handle, lock};
 
@@ -102,8 +102,7 @@ fn tear_down(context: Handle) {
         return;
     }
     announce_destruction(context);
-    // A fault ends the wait and is forgotten with the context.
-    let _ = drain(lock(), context);
+    drain(lock(), context);
     lock().contexts.get(context).id = None;
     std::thread::sleep(TEARDOWN);
     lock().free_objects_of(context);
@@ -262,6 +261,7 @@ extern "C" fn cuCtxSynchronize() -> Code {
     code(enter("cuCtxSynchronize").and_then(|mut gpu| {
         let context = gpu.current_context()?;
         gpu.conflict_with_captures_in(context)?;
-        drain(gpu, context)
+        let idle = gpu.contexts.get(context).tail;
+        wait(gpu, context, idle)
     }))
 }

@@ -77,6 +77,12 @@ extern "C" fn simPause(nanos: u64) {
     gpu.catch_up(until);
 }
 
+/// Keeps timestamp kernels from writing, so that they later come in one burst.
+#[unsafe(no_mangle)]
+extern "C" fn simHoldStamps(holds: bool) {
+    lock().holds_stamps = holds;
+}
+
 /// How many events, streams, modules, graphs and memory ranges exist.
 #[unsafe(no_mangle)]
 extern "C" fn simLiveObjects() -> usize {

@@ -79,22 +79,32 @@ pub fn query<T>(name: &str, out: Out<T>, body: impl FnOnce(&mut Gpu) -> Result<T
     })
 }
 
-/// Blocks, without the lock, until `moment` or a fault in `context`.
-pub fn wait(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Result {
+/// Blocks, without the lock, until `moment` or a fault in `context`, and tells which came first.
+fn block(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Moment {
     let fault = gpu.contexts.get(context).fault;
     let until = fault
         .filter(|fault| fault.real < moment.real)
         .unwrap_or(moment);
     drop(gpu);
     until.sleep_until();
+    lock().run_due_stamps();
+    until
+}
+
+/// A wait that the host asked for, which moves its virtual clock.
+pub fn wait(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Result {
+    let began = gpu.now();
+    let until = block(gpu, context, moment);
+    // Virtual time must not outrun real time, or a stream could be idle on one and busy on the other.
+    let waited = until.reading.saturating_sub(began.reading);
+    began.after(waited).sleep_until();
     let mut gpu = lock();
     gpu.catch_up(until);
-    gpu.run_due_stamps();
     gpu.check_fault(context)
 }
 
 /// Blocks until everything that is queued in `context` has run.
-pub fn drain(mut gpu: MutexGuard<Gpu>, context: Handle) -> Result {
+pub fn drain(mut gpu: MutexGuard<Gpu>, context: Handle) {
     let idle = gpu.contexts.get(context).tail;
-    wait(gpu, context, idle)
+    block(gpu, context, idle);
 }

@@ -94,7 +94,8 @@ impl Gpu {
     }
 
     pub fn run_due_stamps(&mut self) {
-        while let Some(next) = self.stamps.first_entry()
+        while !self.holds_stamps
+            && let Some(next) = self.stamps.first_entry()
             && next.key().0 <= real_now()
         {
             let stamp = next.remove();
@@ -137,7 +138,8 @@ fn load(source: String) -> Result<Handle> {
     };
     let handle = gpu.new_handle();
     gpu.modules.0.insert(handle, module);
-    drain(gpu, context).and(Ok(handle))
+    drain(gpu, context);
+    Ok(handle)
 }
 
 #[unsafe(no_mangle)]

@@ -40,6 +40,7 @@ pub struct Gpu {
     pub memory: Memory,
     /// Timestamp kernels yet to run, by real time and then by order of launch.
     pub stamps: BTreeMap<(u64, Handle), Stamp>,
+    pub holds_stamps: bool,
     /// As on the real driver, a new stream gets the address of a destroyed one.
     pub free_stream_handles: Vec<Handle>,
     pub failures: Option<Failures>,

@@ -155,11 +155,7 @@ extern "C" fn cuStreamGetId(stream: Handle, id: Out<usize>) -> Code {
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
     call("cuStreamQuery", |gpu| {
         let (_, idle) = gpu.idle_at(stream)?;
-        if !idle.is_reached() {
-            return Err(NOT_READY);
-        }
-        gpu.catch_up(idle);
-        Ok(())
+        idle.is_reached().then_some(()).ok_or(NOT_READY)
     })
 }
 

@@ -2,14 +2,42 @@
 
 mod accuracy;
 mod driver;
+mod exits;
+mod faults;
+mod futures;
+mod graphs;
+mod limits;
 mod measuring;
+mod random;
+mod settings;
+mod sharing;
+mod signals;
 mod streams;
+mod timeline;
+mod unavailable;
 
 use crate::runner::Suite;
 
 pub fn all() -> Suite {
     let mut suite = Suite::default();
-    for add in [driver::add, accuracy::add, measuring::add, streams::add] {
+    // The slowest come first, so that the others fill the gaps.
+    for add in [
+        limits::add,
+        exits::add,
+        driver::add,
+        accuracy::add,
+        measuring::add,
+        streams::add,
+        sharing::add,
+        futures::add,
+        graphs::add,
+        faults::add,
+        signals::add,
+        unavailable::add,
+        settings::add,
+        timeline::add,
+        random::add,
+    ] {
         add(&mut suite);
     }
     suite

@@ -26,16 +26,11 @@ unsafe impl Send for Graph {}
 
 impl Lane {
     pub fn try_capture(&self, mode: Mode, work: impl FnOnce()) -> Result<Graph, DriverError> {
-        // SAFETY: the stream is alive, and the graph is new.
+        // SAFETY: the stream is alive.
         unsafe {
             result::stream::begin_capture(self.bind(), mode)?;
             work();
-            let captured = result::stream::end_capture(self.bind())?;
-            let executable = output(|out| sys::cuGraphInstantiateWithFlags(out, captured, 0));
-            Ok(Graph {
-                captured,
-                executable,
-            })
+            result::stream::end_capture(self.bind()).map(Graph::instantiate)
         }
     }
 
@@ -53,9 +48,24 @@ impl Lane {
 }
 
 impl Graph {
+    fn instantiate(captured: sys::CUgraph) -> Self {
+        // SAFETY: the graph is alive, and the call writes the handle.
+        let executable =
+            unsafe { output(|out| sys::cuGraphInstantiateWithFlags(out, captured, 0)) };
+        Self {
+            captured,
+            executable,
+        }
+    }
+
     pub fn nodes(&self) -> usize {
         // SAFETY: with no array, the call only counts.
         unsafe { output(|count| sys::cuGraphGetNodes(self.captured, null_mut(), count)) }
+    }
+
+    /// A second executable of the same capture, which is never destroyed.
+    pub fn twin(&self) -> std::mem::ManuallyDrop<Self> {
+        std::mem::ManuallyDrop::new(Self::instantiate(self.captured))
     }
 
     /// Takes on the parameters of `other`, which must have the same shape.

@@ -3,6 +3,7 @@
 mod gpu;
 mod graph;
 mod lane;
+pub mod process;
 pub mod simulator;
 
 use std::time::Duration;
@@ -55,6 +56,10 @@ pub fn start_timing() {}
 pub fn named(label: &str, lane: &Lane, nanos: u64) {
     lane.spin(nanos);
 }
+
+/// Queues nothing.
+#[gpu_timed(stream = lane.stream, label = label)]
+pub fn named_idle(label: &str, lane: &Lane) {}
 
 /// Spins on a stream that only watching can find.
 #[gpu_timed(label = label)]

@@ -107,7 +107,7 @@ extern "C" fn cuptiSubscribe(handle: Out<Handle>, callback: Callback, user: usiz
     // The real one also waits for work in flight.
     let contexts: Vec<Handle> = lock().contexts.0.keys().copied().collect();
     for context in contexts {
-        let _ = drain(lock(), context);
+        drain(lock(), context);
     }
     handle.write(SUBSCRIBER_HANDLE);
     0

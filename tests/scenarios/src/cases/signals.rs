@@ -1,0 +1,112 @@
+//! SIGINT and SIGTERM, with and without handlers of the host's own.
+
+use gpu_timed::report::Reason;
+use libc::{SIGINT, SIGTERM};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::exits::{FOR_EVER, check_work, work};
+use crate::host::process::{die_of, send, set_action};
+use crate::host::{Lane, MS, US, hidden, named, pause};
+use crate::runner::Ending::Signal;
+use crate::runner::{Run, Slack, Suite};
+
+pub fn add(suite: &mut Suite) {
+    for (name, number) in [("sigint", SIGINT), ("sigterm", SIGTERM)] {
+        let program = move || {
+            let _lane = work();
+            die_of(number);
+        };
+        let scenario = suite.add(format!("signals/{name}"), program, check_work);
+        scenario.also_unwatched().ends(Signal(number));
+    }
+    let scenario = suite.add("signals/while-launching", launching, check_work);
+    scenario.also_unwatched().ends(Signal(SIGINT));
+    let scenario = suite.add("signals/while-waiting", waiting, check_waiting);
+    scenario.ends(Signal(SIGTERM)).alone();
+
+    for (name, listen) in [
+        ("tokio", with_tokio as fn() -> Wait),
+        ("ctrlc", with_ctrlc),
+        ("ignored", ignoring),
+    ] {
+        let before = move || {
+            let wait = listen();
+            shut_down(&work(), wait);
+        };
+        suite.add(format!("signals/{name}-before"), before, check_shutdown);
+        let after = move || shut_down(&work(), listen());
+        suite.add(format!("signals/{name}-after"), after, check_shutdown);
+    }
+
+    let program = || {
+        let _lane = work();
+        die_of(SIGTERM);
+    };
+    let check = |run: &Run| run.equal("files", run.files().len(), 0);
+    let scenario = suite.add("signals/left-alone", program, check);
+    scenario.env("GPU_TIMED_SIGNALS", "No ").simulated();
+    scenario.ends(Signal(SIGTERM)).summaries(0).without_report();
+}
+
+/// The signal interrupts a thread that is in the runtime or the driver.
+fn launching() {
+    let lane = work();
+    lane.sync();
+    std::thread::spawn(|| {
+        pause(30 * MS);
+        send(SIGINT);
+    });
+    loop {
+        (0..500).for_each(|_| hidden("busy", &lane, US));
+        lane.sync();
+    }
+}
+
+fn waiting() {
+    let lane = work();
+    named("hung", &lane, FOR_EVER);
+    std::thread::spawn(|| {
+        pause(100 * MS);
+        send(SIGTERM);
+    });
+    lane.sync();
+}
+
+fn check_waiting(run: &Run) {
+    check_work(run);
+    run.counts("named[hung]", 0, &[(Reason::Unfinished, 1)]);
+}
+
+/// Waits until the host's handler has seen SIGINT.
+type Wait = Box<dyn FnOnce()>;
+
+fn with_tokio() -> Wait {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_io().build().unwrap();
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()).unwrap() });
+    Box::new(move || runtime.block_on(interrupts.recv()).unwrap())
+}
+
+fn with_ctrlc() -> Wait {
+    let (sender, interrupts) = std::sync::mpsc::channel();
+    ctrlc::set_handler(move || sender.send(()).unwrap()).unwrap();
+    Box::new(move || interrupts.recv().unwrap())
+}
+
+fn ignoring() -> Wait {
+    set_action(SIGINT, libc::SIG_IGN);
+    Box::new(|| {})
+}
+
+fn shut_down(lane: &Lane, wait: Wait) {
+    send(SIGINT);
+    wait();
+    // Long enough for a wrong summary and a wrong death.
+    pause(300 * MS);
+    named("shutdown", lane, MS);
+}
+
+fn check_shutdown(run: &Run) {
+    check_work(run);
+    run.measures("named[shutdown]", 1, MS, Slack::QueueEmpty);
+}
