@@ -66,10 +66,10 @@ pub fn add(suite: &mut Suite) {
         run.counts("sampled", SAMPLED_CALLS, &[]);
     });
     with(suite, ("GPU_TIMED_SAMPLE", " 40"), sampling, |run| {
-        check_sampled(run, 40)
+        check_sampled(run, 40);
     });
     let scenario = suite.add("sampling/one-in-ten", sampling, |run| {
-        check_sampled(run, 10)
+        check_sampled(run, 10);
     });
     scenario.also_unwatched();
     for value in ["forward", " nothing , settings::forward "] {

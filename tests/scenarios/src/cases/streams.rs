@@ -191,7 +191,7 @@ fn changes() {
     });
     let stream = &first.stream;
     repeat(&gpu, || {
-        forks("always", stream, &first, Some(&second), false)
+        forks("always", stream, &first, Some(&second), false);
     });
     repeat(&gpu, || forks("joins", stream, &first, Some(&second), true));
     for fork in [None, Some(&second)] {

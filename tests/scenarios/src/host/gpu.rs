@@ -130,6 +130,8 @@ impl Gpu {
         lanes.into_iter().for_each(std::mem::forget);
         // SAFETY: nothing of the old context is used again.
         unsafe { sys::cuDevicePrimaryCtxReset_v2(0).result().unwrap() };
-        Self::open()
+        let reopened = Self::open();
+        drop(self);
+        reopened
     }
 }

@@ -15,7 +15,6 @@ pub const REPORT: &str = "report.json";
 
 /// A finished process. Checks note their failures and go on, so one run shows them all.
 pub struct Run {
-    pub stdout: String,
     pub stderr: String,
     pub report: Report,
     pub is_watched: bool,
@@ -45,10 +44,9 @@ impl Run {
         output: &Output,
         folder: TempDir,
     ) -> Self {
-        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        let stdout = String::from_utf8_lossy(&output.stdout);
         let mut run = Self {
             figures: RefCell::new(stdout.lines().map(str::to_owned).collect()),
-            stdout,
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             report: Report::default(),
             is_watched: scenario.is_watched(),
