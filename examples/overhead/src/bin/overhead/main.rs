@@ -157,8 +157,8 @@ fn compare(
     let mut finished = BTreeMap::<Way, Vec<Round>>::new();
     for (&way, result) in ways.iter().zip(outcomes) {
         match result {
-            Ok(done) => drop(finished.insert(way, done)),
-            Err(cause) => println!("| {case} | {way} | failed: {cause} |"),
+            Ok(rounds) => drop(finished.insert(way, rounds)),
+            Err(error) => println!("| {case} | {way} | failed: {error} |"),
         }
     }
 
@@ -175,7 +175,12 @@ fn compare(
         check_median(&mut added, case, way, pair);
         println!(
             "{}",
-            added.row(&case.to_string(), &way.to_string(), pair, added.innermost_ns)
+            added.row(
+                &case.to_string(),
+                &way.to_string(),
+                pair,
+                added.innermost_ns
+            )
         );
         costs.0.push((case, way, added));
     }
