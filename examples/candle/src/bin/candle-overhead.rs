@@ -3,6 +3,7 @@
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::{Duration, Instant};
 
+use candle_core::cuda::cudarc::driver::{CudaContext, sys};
 use candle_core::{Device, Tensor};
 use clap::{Parser, ValueEnum};
 use gpu_timed_candle::{LAYERS, Layer, Model, random_tokens};
@@ -118,6 +119,7 @@ fn print_table(case: &str, rounds: &[Vec<Round>], steps: u64) -> Result {
 fn serve(way: Way) -> Result {
     let device = Device::new_cuda(0)?;
     let stream = device.as_cuda_device()?.cuda_stream();
+    keep_freed_memory(stream.context())?;
     let model = Model::random(&device)?;
     let (pairs, sync) = (PooledPairs::new(&stream), SyncRecipe::new(&stream));
     let tokens = random_tokens(8, &device)?;
@@ -156,6 +158,19 @@ fn serve(way: Way) -> Result {
         round.readings = report.as_ref().map(Readings::from).or_else(peer_readings);
         Ok(round)
     })
+}
+
+/// By default each wait returns freed memory to the system. Mapping it again would add noise to
+/// every round, and would count against the sync recipe on every call.
+fn keep_freed_memory(context: &CudaContext) -> Result {
+    let (mut pool, mut bytes) = (std::ptr::null_mut(), u64::MAX);
+    let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    // SAFETY: both pointers are to locals, and the threshold is a u64.
+    unsafe {
+        sys::cuDeviceGetDefaultMemPool(&raw mut pool, context.cu_device()).result()?;
+        sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()).result()?;
+    }
+    Ok(())
 }
 
 /// `Model::forward`, with `timer` around each call that has the attribute.
