@@ -83,7 +83,8 @@ def main() -> None:
                 _, status, usage = os.wait4(child.pid, 0)
                 assert status == 0
                 runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000))
-            for index, each in enumerate(json.loads(merged.read_text())["functions"]):
+            sums = {each["name"]: each for each in json.loads(merged.read_text())["functions"]}
+            for index, each in enumerate(sums[each["name"]] for each in sets[0]["functions"]):
                 total = sum(sets[rank % DISTINCT]["functions"][index]["gpu_ns"]["total"] for rank in range(count))
                 assert (each["samples"], each["gpu_ns"]["total"]) == (count * CALLS, total)
             wall, cpu, memory = map(statistics.median, zip(*runs))

@@ -32,8 +32,8 @@ pub(super) fn check(report: &Report) -> Result<(), String> {
         depths.push(depth);
     }
     ensure(
-        report.functions.is_empty() == report.tree.is_empty(),
-        || "only one of `functions` and `tree` is empty".into(),
+        report.functions.is_empty() || !report.tree.is_empty(),
+        || "it has functions but no tree".into(),
     )?;
     ensure(
         [0, report.processes.len()].contains(&report.loads.len()),

@@ -137,7 +137,11 @@ pub(crate) fn steady_calls(function: &Function) -> u64 {
 
 /// Whether no call past warm-up has run, other than into a graph.
 pub(crate) fn is_all_warmup(function: &Function) -> bool {
-    function.warmup_calls > 0 && function.gpu_ns.is_none() && function.host_ns.is_none()
+    let only_captured = function.warmup.gpu_ns.is_some()
+        && steady_calls(function) == function.unmeasured_for(Reason::Captured);
+    function.warmup_calls > 0
+        && function.gpu_ns.is_none()
+        && (function.host_ns.is_none() || only_captured)
 }
 
 /// The fraction of a typical call in which the GPU was working.

@@ -1,6 +1,6 @@
 //! The figures of one function.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -119,9 +119,20 @@ pub struct Kernel {
 }
 
 impl Function {
+    /// How many sketches it can have.
+    pub(crate) const SKETCHES: usize = 6;
+
     /// What tells it from the other entries of [`Report::functions`](super::Report::functions).
     pub(crate) fn key(&self) -> (&str, Option<&str>) {
         (&self.name, self.label.as_deref())
+    }
+
+    /// Each of `functions` under its [`key`](Self::key).
+    pub(crate) fn by_key(functions: &[Self]) -> HashMap<(&str, Option<&str>), &Self> {
+        functions
+            .iter()
+            .map(|function| (function.key(), function))
+            .collect()
     }
 
     /// How many calls went unmeasured for `reason`.
@@ -131,12 +142,31 @@ impl Function {
 
     /// Adds the calls of `other`, keeping this one's name and label.
     pub(crate) fn merge(&mut self, other: &Self) {
-        self.add(other);
-        self.update_quantiles();
+        self.add_totals(other);
+        let theirs = other.sketches();
+        self.update_sketches(|place, sketch| {
+            sketch.merge(theirs[place].unwrap_or(&Sketch::default()))
+        });
     }
 
-    /// Brings the quantiles up to date after any number of calls of [`add`](Self::add).
-    pub(crate) fn update_quantiles(&mut self) {
+    /// Each sketch that a function can have, in a fixed place.
+    pub(crate) fn sketches(&self) -> [Option<&Sketch>; Self::SKETCHES] {
+        let Self {
+            gpu_ns,
+            busy_ns,
+            host_ns,
+            warmup,
+            ..
+        } = self;
+        let all = [gpu_ns, busy_ns, host_ns, &warmup.gpu_ns, &warmup.host_ns];
+        std::array::from_fn(|place| match all.get(place) {
+            Some(stats) => stats.as_ref().map(|stats| &stats.sketch),
+            None => Some(&self.busy_permille),
+        })
+    }
+
+    /// Lets `update` change each sketch, given its place, and finds the quantiles again.
+    pub(crate) fn update_sketches(&mut self, update: impl Fn(usize, &mut Sketch)) {
         let Self {
             gpu_ns,
             busy_ns,
@@ -151,11 +181,17 @@ impl Function {
             &mut warmup.gpu_ns,
             &mut warmup.host_ns,
         ];
-        all.into_iter().flatten().for_each(Stats::update_quantiles);
+        for (place, stats) in all.into_iter().enumerate() {
+            if let Some(stats) = stats {
+                update(place, &mut stats.sketch);
+                stats.update_quantiles();
+            }
+        }
+        update(Self::SKETCHES - 1, &mut self.busy_permille);
     }
 
-    /// Like [`merge`](Self::merge), but leaves the quantiles stale. Finding them is most of the cost.
-    pub(crate) fn add(&mut self, other: &Self) {
+    /// Adds all of `other` but its sketches, for which a long run of merges has a faster way.
+    pub(crate) fn add_totals(&mut self, other: &Self) {
         let add = |sum: &mut u64, count: u64| *sum = sum.saturating_add(count);
         add(&mut self.calls, other.calls);
         add(&mut self.warmup_calls, other.warmup_calls);
@@ -169,7 +205,6 @@ impl Function {
         Stats::add(&mut self.gpu_ns, other.gpu_ns.as_ref());
         Stats::add(&mut self.busy_ns, other.busy_ns.as_ref());
         Stats::add(&mut self.host_ns, other.host_ns.as_ref());
-        self.busy_permille.merge(&other.busy_permille);
 
         let (warmup, theirs) = (&mut self.warmup, &other.warmup);
         Stats::add(&mut warmup.gpu_ns, theirs.gpu_ns.as_ref());

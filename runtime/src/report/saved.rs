@@ -1,7 +1,6 @@
 //! A report as it is serialised. Most functions have one caller, and their figures are saved once.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -32,16 +31,9 @@ struct SavedNode<'a> {
     figures: Option<Box<Cow<'a, Function>>>,
 }
 
-fn by_key(functions: &[Function]) -> HashMap<(&str, Option<&str>), &Function> {
-    functions
-        .iter()
-        .map(|function| (function.key(), function))
-        .collect()
-}
-
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let functions = by_key(&self.functions);
+        let functions = Function::by_key(&self.functions);
         let tree = self.tree.iter().map(|node| {
             let (name, label) = node.function.key();
             let is_whole = functions.get(&(name, label)) == Some(&&node.function);
@@ -70,7 +62,7 @@ impl Serialize for Report {
 impl<'de> Deserialize<'de> for Report {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let saved = Saved::deserialize(deserializer)?;
-        let functions = by_key(&saved.functions);
+        let functions = Function::by_key(&saved.functions);
         let tree = saved.tree.into_iter().map(|node| {
             let whole = functions.get(&(&*node.name, node.label.as_deref()));
             let figures = node.figures.map(|figures| figures.into_owned());

@@ -4,6 +4,7 @@
 //! part of the saved format, which is why it does not come from a library.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -27,16 +28,26 @@ fn middle_of(bucket: u16) -> u64 {
 /// Sketches are most of a report, and a string reads several times faster than an array.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sketch {
-    /// Buckets in use with their counts, ascending.
-    buckets: Vec<(u16, u64)>,
+    /// Buckets in use with their counts, ascending. A function and its node mostly share them.
+    buckets: Arc<Vec<(u16, u64)>>,
+    count: u64,
 }
 
 impl Sketch {
+    fn new(buckets: Vec<(u16, u64)>) -> Self {
+        let count = buckets
+            .iter()
+            .fold(0_u64, |sum, &(_, count)| sum.saturating_add(count));
+        Self {
+            buckets: Arc::new(buckets),
+            count,
+        }
+    }
+
     /// How many values it holds.
     #[must_use]
     pub fn count(&self) -> u64 {
-        self.bins()
-            .fold(0, |sum, (_, count)| sum.saturating_add(count))
+        self.count
     }
 
     /// The middle value and the count of each bucket in use, ascending.
@@ -59,29 +70,20 @@ impl Sketch {
 
     /// Adds the values of `other`.
     pub fn merge(&mut self, other: &Self) {
-        let known = self.buckets.len();
-        let mut place = 0;
-        for &(bucket, count) in &other.buckets {
-            // Buckets ascend, so this is the furthest that it can be. Where there are no gaps, as
-            // after many merges, it is the very place.
-            if place < known {
-                let distance = usize::from(bucket.saturating_sub(self.buckets[place].0));
-                let furthest = (place + distance).min(known - 1);
-                place += if self.buckets[furthest].0 == bucket {
-                    furthest - place
-                } else {
-                    self.buckets[place..=furthest].partition_point(|&(other, _)| other < bucket)
-                };
-            }
-            match self.buckets[..known].get_mut(place) {
-                Some((found, sum)) if *found == bucket => *sum = sum.saturating_add(count),
-                _ => self.buckets.push((bucket, count)),
-            }
+        if other.count == 0 {
+            return;
         }
-        if self.buckets.len() > known {
-            // The stable sort joins two sorted runs in linear time.
-            self.buckets.sort_by_key(|&(bucket, _)| bucket);
-        }
+        let mut buckets = [&self.buckets[..], &other.buckets[..]].concat();
+        // The stable sort joins two sorted runs in linear time.
+        buckets.sort_by_key(|&(bucket, _)| bucket);
+        buckets.dedup_by(|later, kept| {
+            let same = later.0 == kept.0;
+            if same {
+                kept.1 = kept.1.saturating_add(later.1);
+            }
+            same
+        });
+        *self = Self::new(buckets);
     }
 }
 
@@ -96,7 +98,7 @@ struct Pairs<'a>(&'a Sketch);
 impl fmt::Display for Pairs<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mut previous, mut gap) = (0, "");
-        for &(bucket, count) in &self.0.buckets {
+        for &(bucket, count) in self.0.buckets.iter() {
             write!(f, "{gap}{} {count}", bucket - previous)?;
             (previous, gap) = (bucket, " ");
         }
@@ -124,7 +126,7 @@ impl de::Visitor<'_> for PairsVisitor {
         let buckets = buckets.ok_or_else(|| {
             E::custom("a sketch is not a list of ascending buckets and their counts")
         })?;
-        Ok(Sketch { buckets })
+        Ok(Sketch::new(buckets))
     }
 }
 
@@ -164,11 +166,25 @@ pub(crate) struct SketchBuilder {
 impl SketchBuilder {
     #[inline]
     pub(crate) fn add(&mut self, value: u64) {
-        let bucket = usize::from(bucket_of(value));
+        *self.count_mut(bucket_of(value)) += 1;
+    }
+
+    /// Unlike [`Sketch::merge`], this takes no longer the more it holds already.
+    #[cfg(feature = "cli")]
+    pub(crate) fn add_all(&mut self, sketch: &Sketch) {
+        for &(bucket, count) in sketch.buckets.iter() {
+            let sum = self.count_mut(bucket);
+            *sum = sum.saturating_add(count);
+        }
+    }
+
+    #[inline]
+    fn count_mut(&mut self, bucket: u16) -> &mut u64 {
+        let bucket = usize::from(bucket);
         if self.pages.len() <= bucket / PAGE {
             self.pages.resize(bucket / PAGE + 1, None);
         }
-        self.pages[bucket / PAGE].get_or_insert_with(|| Box::new([0; PAGE]))[bucket % PAGE] += 1;
+        &mut self.pages[bucket / PAGE].get_or_insert_with(|| Box::new([0; PAGE]))[bucket % PAGE]
     }
 
     pub(crate) fn build(&self) -> Sketch {
@@ -178,6 +194,6 @@ impl SketchBuilder {
             let first = (number * PAGE) as u16;
             buckets.extend((first..).zip(counts).filter(|&(_, count)| count > 0));
         }
-        Sketch { buckets }
+        Sketch::new(buckets)
     }
 }

@@ -39,11 +39,14 @@ impl Stats {
             .map_or(self.max, |value| Nanos(value).max(self.min).min(self.max))
     }
 
-    /// Adds the times of `other` to `into`, whose quantiles are stale until they are updated.
+    /// Adds the times of `other` to `into`, all but the sketch and the quantiles.
     pub(super) fn add(into: &mut Option<Self>, other: Option<&Self>) {
         let Some(other) = other else { return };
         let Some(stats) = into else {
-            *into = Some(other.clone());
+            *into = Some(Self {
+                sketch: Sketch::default(),
+                ..other.clone()
+            });
             return;
         };
         let share = other.count as f64 / (stats.count as f64 + other.count as f64).max(1.0);
@@ -55,7 +58,6 @@ impl Stats {
         stats.total += other.total;
         stats.min = stats.min.min(other.min);
         stats.max = stats.max.max(other.max);
-        stats.sketch.merge(&other.sketch);
     }
 
     pub(super) fn update_quantiles(&mut self) {

@@ -3,8 +3,6 @@
 mod print;
 mod verdict;
 
-use std::collections::{HashMap, HashSet};
-
 use self::verdict::{Verdict, judge};
 use crate::Report;
 use crate::render::figures::Clock;
@@ -64,18 +62,14 @@ impl Comparison {
                 .map(|function| function.name.as_str()),
         );
         let only_in = |report: &Report, other: &Report| -> Vec<String> {
-            let others: HashSet<_> = other.functions.iter().map(Function::key).collect();
+            let others = Function::by_key(&other.functions);
             let own = report
                 .functions
                 .iter()
-                .filter(|function| !others.contains(&function.key()));
+                .filter(|function| !others.contains_key(&function.key()));
             own.map(|function| names.title(function)).collect()
         };
-        let before: HashMap<_, _> = old
-            .functions
-            .iter()
-            .map(|function| (function.key(), function))
-            .collect();
+        let before = Function::by_key(&old.functions);
         let mut changes: Vec<Change> = (new.functions.iter())
             .filter_map(|new| Some(Change::new(before.get(&new.key())?, new, names.title(new))))
             .collect();

@@ -156,14 +156,14 @@ class Gantt {
     this.label(name, this.ink(isGroup ? "text" : "dim"), isGroup ? 6 : 14, y, isGroup ? this.width : GUTTER - 18);
     for (let index = firstAfter(spans, this.from); index < spans.length;) {
       const span = spans[index];
-      const left = Math.max(GUTTER, this.x(span[START]));
+      const left = Math.max(GUTTER, Math.floor(this.x(span[START])));
       if (left > this.width) break;
-      const width = Math.max(1, Math.min(this.width, this.x(endOf(span))) - left);
+      const width = Math.max(1, Math.min(this.width, Math.floor(this.x(endOf(span)))) - left);
       this.pen.globalAlpha = span[WARMUP] ? 0.4 : 1;
       this.fill(this.colours[span[TITLE]], left, y + 2, width > 4 ? width - 1 : width, ROW - 3);
       this.pen.globalAlpha = 1;
       if (width > 24) this.label(data.titles[span[TITLE]], span[WARMUP] ? this.ink("text") : "#14181d", left + 3, y + 1, width - 6);
-      index = firstAfter(spans, this.timeAt(left + width - 0.01), index + 1);
+      index = width > 1 ? index + 1 : firstAfter(spans, this.timeAt(left + 1), index + 1);
     }
   }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Clock, Notes, Remark, units};
+use super::{Clock, Notes, Remark, figures, units};
 use crate::limits::{DEPTH, LABELS, NODES, PENDING_CALLS};
 use crate::report::{Function, Reason, Topic};
 
@@ -23,7 +23,9 @@ impl Notes<'_> {
         let is_noted = |topic| self.report.notes.iter().any(|note| note.topic == topic);
         // A capture needs no comment once its replays have been timed.
         let calls_of = |function: &Function| match reason {
-            Reason::Captured if function.replay_samples > 0 => 0,
+            Reason::Captured if function.replay_samples > 0 || figures::is_all_warmup(function) => {
+                0
+            }
             _ => function.unmeasured_for(reason),
         };
         let affected = self.those(|function| calls_of(function) > 0);

@@ -90,6 +90,13 @@ fn totals_that_miss_calls_are_marked() {
 }
 
 #[test]
+fn replays_that_were_all_warmup_are_shown_and_labelled() {
+    let report = report([(None, on_gpu("layer", &[]).replayed().warmed_by(&[MS; 3]))]);
+    assert!(cells(&report, "layer").starts_with("(warm-up) 3 3.00 ms - 1.00 ms"));
+    assert!(!report.to_string().contains("no replay was timed"));
+}
+
+#[test]
 fn self_time_leaves_out_the_warmup_of_children() {
     let child = on_gpu("child", &[MS; 2])
         .warmed_by(&[5 * MS])

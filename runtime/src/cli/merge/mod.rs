@@ -1,19 +1,22 @@
 //! Combines the reports of many processes, holding only a few in memory at a time.
 
+mod rows;
+
 use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{panic, thread};
 
+use self::rows::Rows;
 use super::{BadInput, check, load};
 use crate::Report;
 use crate::render::figures::Clock;
 use crate::render::headline::process_name;
 use crate::render::tree::CallTree;
-use crate::report::{Function, Load, Node};
+use crate::report::Load;
 
 /// Each holds one report and a sum.
-const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 4;
 /// Notes may hold counts, and so differ in every process.
 const MOST_NOTES_ON_A_TOPIC: usize = 3;
 
@@ -76,30 +79,19 @@ fn refuse_repeats(merged: &Report, origins: &[&Path]) -> Result<(), BadInput> {
     Ok(())
 }
 
-type Key = (String, Option<String>);
-
 /// The reports so far. Timelines are dropped, since each process has its own clock.
 #[derive(Default)]
 struct Sum {
+    /// All but the functions and the tree.
     report: Report,
     is_started: bool,
-    functions: HashMap<Key, usize>,
-    /// By parent and function.
-    nodes: HashMap<(Option<usize>, Key), usize>,
+    rows: Rows,
 }
 
 impl Sum {
     fn add(&mut self, report: Report) {
         self.add_processes(&report);
-        for function in report.functions {
-            let all = &mut self.report.functions;
-            let place = *self.functions.entry(key(&function)).or_insert(all.len());
-            match all.get_mut(place) {
-                Some(known) => known.add(&function),
-                None => all.push(function),
-            }
-        }
-        self.add_tree(report.tree);
+        self.rows.add(&report);
         for note in report.notes {
             let notes = &mut self.report.notes;
             let alike = notes.iter().filter(|known| known.topic == note.topic);
@@ -130,35 +122,12 @@ impl Sum {
         }
     }
 
-    fn add_tree(&mut self, tree: Vec<Node>) {
-        let all = &mut self.report.tree;
-        let mut places = Vec::with_capacity(tree.len());
-        for node in tree {
-            let parent = node.parent.map(|parent| places[parent]);
-            let place = *self
-                .nodes
-                .entry((parent, key(&node.function)))
-                .or_insert(all.len());
-            places.push(place);
-            match all.get_mut(place) {
-                Some(known) => {
-                    known.function.add(&node.function);
-                    known.warmup_in_parent_ns += node.warmup_in_parent_ns;
-                }
-                None => all.push(Node { parent, ..node }),
-            }
+    fn finish(self) -> Report {
+        let (functions, tree) = self.rows.finish();
+        Report {
+            functions,
+            tree,
+            ..self.report
         }
     }
-
-    fn finish(mut self) -> Report {
-        let nodes = self.report.tree.iter_mut().map(|node| &mut node.function);
-        nodes
-            .chain(&mut self.report.functions)
-            .for_each(Function::update_quantiles);
-        self.report
-    }
-}
-
-fn key(function: &Function) -> Key {
-    (function.name.clone(), function.label.clone())
 }
