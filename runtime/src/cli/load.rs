@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::{BadInput, check};
 use crate::Report;
@@ -60,7 +61,7 @@ fn parse(bytes: &[u8]) -> Result<Report, String> {
 /// The little that tells a report of any format from other JSON.
 #[derive(Default, Deserialize)]
 struct Outline {
-    format: Option<u64>,
+    format: Option<Value>,
     functions: Option<IgnoredAny>,
     #[serde(rename = "traceEvents")]
     trace_events: Option<IgnoredAny>,
@@ -76,26 +77,23 @@ fn diagnose(text: &str) -> Result<(), String> {
         Ok(outline) => outline,
         Err(error) if error.is_eof() => return Err(format!("it is cut short ({error})")),
         Err(error) if error.is_syntax() => {
-            return Err(format!("it is not a JSON report ({error}); {FIX}"));
+            return Err(format!("it is not valid JSON ({error}); {FIX}"));
         }
         Err(_) => Outline::default(),
     };
-    match outline {
-        Outline {
-            trace_events: Some(_),
-            ..
-        } => Err(format!(
+    if outline.trace_events.is_some() {
+        return Err(format!(
             "it is a trace for Perfetto and not a report; {FIX}"
-        )),
-        Outline {
-            format: Some(format),
-            functions,
-            ..
-        } if functions.is_some() || format > FORMAT.into() => check_format(format),
-        _ => Err(format!(
-            "it is not a gpu-timed report, which has a `format` number and `functions`; {FIX}"
-        )),
+        ));
     }
+    let Some(format) = outline.format else {
+        return Err(format!(
+            "it is not a gpu-timed report, as it has no `format`; {FIX}"
+        ));
+    };
+    format.as_u64().map_or(Ok(()), check_format)?;
+    let foreign = || format!("it is not a gpu-timed report, as it has no `functions`; {FIX}");
+    outline.functions.map(drop).ok_or_else(foreign)
 }
 
 fn check_format(format: u64) -> Result<(), String> {
