@@ -71,7 +71,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     };
     let lanes = tracks::lanes(timeline);
     let mut events = Vec::new();
-    let mut named = None;
+    let mut last_group = None;
     for (lane, tid) in lanes.iter().zip(FIRST_TID..) {
         let group = pid(lane);
         let mut describe = |name, args| {
@@ -79,7 +79,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
                 json!({"ph": "M", "name": name, "pid": group, "tid": tid, "args": args}),
             ));
         };
-        if named.replace(group) != Some(group) {
+        if last_group.replace(group) != Some(group) {
             describe(
                 "process_name",
                 json!({"name": tracks::group_name(report, lane.device)}),

@@ -145,20 +145,19 @@ impl Function {
         self.add_totals(other);
         let theirs = other.sketches();
         self.update_sketches(|place, sketch| {
-            sketch.merge(theirs[place].unwrap_or(&Sketch::default()))
+            sketch.merge(theirs[place].unwrap_or(&Sketch::default()));
         });
     }
 
     /// Each sketch that a function can have, in a fixed place.
     pub(crate) fn sketches(&self) -> [Option<&Sketch>; Self::SKETCHES] {
-        let Self {
-            gpu_ns,
-            busy_ns,
-            host_ns,
-            warmup,
-            ..
-        } = self;
-        let all = [gpu_ns, busy_ns, host_ns, &warmup.gpu_ns, &warmup.host_ns];
+        let all = [
+            &self.gpu_ns,
+            &self.busy_ns,
+            &self.host_ns,
+            &self.warmup.gpu_ns,
+            &self.warmup.host_ns,
+        ];
         std::array::from_fn(|place| match all.get(place) {
             Some(stats) => stats.as_ref().map(|stats| &stats.sketch),
             None => Some(&self.busy_permille),
@@ -167,19 +166,12 @@ impl Function {
 
     /// Lets `update` change each sketch, given its place, and finds the quantiles again.
     pub(crate) fn update_sketches(&mut self, update: impl Fn(usize, &mut Sketch)) {
-        let Self {
-            gpu_ns,
-            busy_ns,
-            host_ns,
-            warmup,
-            ..
-        } = self;
         let all = [
-            gpu_ns,
-            busy_ns,
-            host_ns,
-            &mut warmup.gpu_ns,
-            &mut warmup.host_ns,
+            &mut self.gpu_ns,
+            &mut self.busy_ns,
+            &mut self.host_ns,
+            &mut self.warmup.gpu_ns,
+            &mut self.warmup.host_ns,
         ];
         for (place, stats) in all.into_iter().enumerate() {
             if let Some(stats) = stats {

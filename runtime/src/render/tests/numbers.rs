@@ -191,10 +191,10 @@ fn many_functions_share_their_notes() {
     let mut report = report(nodes);
     report.never_called = (0..200).map(|number| format!("unused{number}")).collect();
     let summary = report.to_string();
-    let notes = summary.rsplit("\n\n").next().unwrap();
-    assert!(notes.lines().count() < 20, "{notes}");
+    let below = summary.rsplit("\n\n").next().unwrap();
+    assert!(below.lines().count() < 20, "{below}");
     assert!(
-        notes.contains("400 calls of f0, f1, f10, f100 and 196 more"),
-        "{notes}"
+        below.contains("400 calls of f0, f1, f10, f100 and 196 more"),
+        "{below}"
     );
 }
