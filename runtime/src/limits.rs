@@ -10,3 +10,9 @@ pub(crate) const LABELS: usize = 256;
 pub(crate) const NODES: usize = 8_192;
 /// Spans in the timeline.
 pub(crate) const TIMELINE_SPANS: usize = 200_000;
+/// Bytes of a label. The rest is cut off.
+pub(crate) const LABEL_BYTES: usize = 256;
+/// Calls and operations that may wait for their kernel records at once.
+pub(crate) const TRACE_ITEMS: usize = 131_072;
+/// Different kernel names.
+pub(crate) const KERNEL_NAMES: usize = 8_192;

@@ -1,19 +1,39 @@
 //! One timed call, from the attribute's guard to its pending sample.
+//!
+//! Read `enter`, `placement` and `leave` in that order.
+
+mod activity;
+mod declared;
+mod enter;
+mod future;
+mod label;
+mod leave;
+mod markers;
+mod placement;
+mod places;
+mod plan;
+#[cfg(feature = "nvtx")]
+mod ranges;
+mod streams;
+mod thread;
+mod tracer;
+mod watcher;
 
 use std::fmt::Display;
 use std::marker::PhantomData;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 
+pub use declared::{StreamGuard, use_stream};
+pub use future::{AsyncCall, Timed};
+#[cfg(feature = "nvtx")]
+pub(crate) use ranges::range_name;
+pub(crate) use watcher::{Notes, captures_open};
+
+pub use crate::process::enabled;
+
+use self::thread::Thread;
 use crate::expansion::Site;
-use crate::stream::{AsStream, StreamRef};
-
-/// Whether calls are timed. When not, the attribute's arguments are not evaluated.
-#[inline]
-#[must_use]
-pub fn enabled() -> bool {
-    true
-}
+use crate::registry::Work;
+use crate::stream::StreamRef;
 
 /// What the attribute knows about the stream.
 #[derive(Clone, Copy)]
@@ -28,72 +48,66 @@ pub enum StreamChoice<'a> {
 
 /// A call that is about to begin.
 pub struct Call<'a> {
+    /// The annotated function.
     pub site: &'static Site,
     /// The `type_name` of a closure in the function, which spells out `Self` and generic arguments.
     pub instance: &'static str,
+    /// How many first calls are reported apart.
     pub warmup: u64,
     /// One call in this many is measured; 0 and 1 mean all.
     pub sample: u64,
+    /// Where its work is expected to go.
     pub stream: StreamChoice<'a>,
+    /// Splits the row.
     pub label: Option<&'a dyn Display>,
+    /// Bytes that it moves.
     pub bytes: Option<f64>,
+    /// Floating-point operations that it does.
     pub flops: Option<f64>,
 }
 
 impl Call<'_> {
     /// Begins the call. It ends when the guard is dropped.
-    #[must_use]
     pub fn enter(&self) -> Guard {
-        Guard::OFF
+        label::with_text(self.label, |label| {
+            Thread::with(|thread| thread.enter(self, label))
+        })
+        .map_or(Guard::OFF, Guard::new)
     }
 
-    /// Takes what an async call needs to keep. Its polls are timed by [`Timed`].
-    #[must_use]
-    pub fn detach(&self) -> AsyncCall {
-        AsyncCall::OFF
+    fn work(&self) -> Work {
+        Work {
+            bytes: self.bytes,
+            flops: self.flops,
+        }
     }
 }
 
-/// Ends a timed call when dropped.
+/// Ends a timed scope when dropped.
 #[must_use = "the scope ends when this guard is dropped; bind it with `let _scope = …`"]
-pub struct Guard(PhantomData<*const ()>);
+pub struct Guard {
+    /// Names the call on its thread. Zero if there is nothing to end.
+    serial: u64,
+    stays_on_thread: PhantomData<*const ()>,
+}
 
 impl Guard {
     #[doc(hidden)]
-    pub const OFF: Self = Self(PhantomData);
+    pub const OFF: Self = Self::new(0);
+
+    const fn new(serial: u64) -> Self {
+        Self {
+            serial,
+            stays_on_thread: PhantomData,
+        }
+    }
 }
 
 impl Drop for Guard {
-    fn drop(&mut self) {}
-}
-
-/// The state of an async call between polls.
-pub struct AsyncCall(());
-
-impl AsyncCall {
-    pub const OFF: Self = Self(());
-
-    /// Times each poll of `body`.
-    pub fn time<F: Future>(self, body: F) -> Timed<F> {
-        Timed(Box::pin(body))
+    #[inline]
+    fn drop(&mut self) {
+        if self.serial != 0 {
+            leave::end(self.serial, None);
+        }
     }
-}
-
-/// A future whose polls are timed.
-pub struct Timed<F>(Pin<Box<F>>);
-
-impl<F: Future> Future for Timed<F> {
-    type Output = F::Output;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        self.0.as_mut().poll(context)
-    }
-}
-
-/// Declares this thread's stream until it is dropped.
-pub struct StreamGuard<S: ?Sized>(PhantomData<*const S>);
-
-/// Declares the stream for timed calls on this thread.
-pub fn use_stream<S: AsStream + ?Sized>(_stream: &S) -> StreamGuard<S> {
-    StreamGuard(PhantomData)
 }

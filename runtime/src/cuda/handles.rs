@@ -39,3 +39,13 @@ impl ContextHandle {
         NonZeroUsize::new(handle.expose_provenance()).map(Self)
     }
 }
+
+/// A `CUevent`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub(super) struct EventHandle(usize);
+
+/// A `CUdevice`, which is also the device's ordinal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub(crate) struct DeviceHandle(pub(crate) u32);

@@ -1,0 +1,125 @@
+//! A thread's own index of the call tree, so that finding a call's node takes no lock.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Call;
+use super::plan::Plan;
+use crate::collect::{Counters, Outbox};
+use crate::registry::{Destination, Node, NodeId, find_node};
+
+/// A node, with what this thread has learnt about it.
+pub(super) struct Place {
+    pub(super) node: &'static Node,
+    pub(super) counters: Arc<Counters>,
+    pub(super) plan: Plan,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct PlaceId(u32);
+
+/// As [`Destination`].
+#[derive(Clone, Copy)]
+pub(super) enum Found {
+    Place(PlaceId),
+    PastLimit(PlaceId),
+    Filtered,
+}
+
+/// The addresses of the site and of the instance's name, and the caller's node.
+type Key = (usize, usize, u32);
+
+#[derive(Default)]
+pub(super) struct Places {
+    all: Vec<Place>,
+    by_node: FxHashMap<NodeId, PlaceId>,
+    unlabelled: FxHashMap<Key, Found>,
+    labelled: FxHashMap<Key, FxHashMap<Box<str>, PlaceId>>,
+}
+
+impl Places {
+    #[inline]
+    pub(super) fn find(
+        &mut self,
+        outbox: &Outbox,
+        caller: Option<&'static Node>,
+        call: &Call,
+        label: Option<&str>,
+    ) -> Found {
+        let caller_id = caller.map_or(u32::MAX, |caller| caller.id.0.into());
+        let key = (
+            std::ptr::from_ref(call.site).addr(),
+            call.instance.as_ptr().addr(),
+            caller_id,
+        );
+        let by_label = label.and_then(|label| self.labelled.get(&key)?.get(label));
+        match by_label
+            .map(|&place| Found::Place(place))
+            .or_else(|| self.unlabelled.get(&key).copied())
+        {
+            Some(found) => found,
+            None => self.learn(
+                outbox,
+                key,
+                find_node(caller, call.site, call.instance, label, call.warmup),
+                label,
+            ),
+        }
+    }
+
+    #[cold]
+    fn learn(
+        &mut self,
+        outbox: &Outbox,
+        key: Key,
+        destination: Destination,
+        label: Option<&str>,
+    ) -> Found {
+        let found = match destination {
+            Destination::Node(node) => Found::Place(self.of(outbox, node)),
+            Destination::PastLimit(node) => Found::PastLimit(self.of(outbox, node)),
+            Destination::Filtered => Found::Filtered,
+        };
+        match (label, found) {
+            (Some(label), Found::Place(place)) => {
+                self.labelled
+                    .entry(key)
+                    .or_default()
+                    .insert(label.into(), place);
+            }
+            // There may be any number of such labels.
+            (Some(_), Found::PastLimit(_)) => {}
+            (None, _) | (_, Found::Filtered) => _ = self.unlabelled.insert(key, found),
+        }
+        found
+    }
+
+    pub(super) fn of(&mut self, outbox: &Outbox, node: &'static Node) -> PlaceId {
+        *self.by_node.entry(node.id).or_insert_with(|| {
+            self.all.push(Place {
+                node,
+                counters: outbox.counters_for(node.id),
+                plan: Plan::default(),
+            });
+            PlaceId(self.all.len() as u32 - 1)
+        })
+    }
+}
+
+impl Index<PlaceId> for Places {
+    type Output = Place;
+
+    #[inline]
+    fn index(&self, place: PlaceId) -> &Place {
+        &self.all[place.0 as usize]
+    }
+}
+
+impl IndexMut<PlaceId> for Places {
+    #[inline]
+    fn index_mut(&mut self, place: PlaceId) -> &mut Place {
+        &mut self.all[place.0 as usize]
+    }
+}

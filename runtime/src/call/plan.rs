@@ -1,0 +1,124 @@
+//! What a thread has learnt from a function's earlier calls, and so how to time the next.
+
+use std::sync::Arc;
+
+use crate::cuda::Stream;
+
+/// Calls in a row on one stream after which events on that stream take over from kernel records.
+const FIRST_STREAK: u32 = 2;
+/// Calls after which a function that has never queued anything is no longer traced.
+const QUIET_AFTER: u8 = 16;
+/// The gap between calls that are traced for `busy` grows fourfold up to this.
+const LONGEST_TRACE_GAP: u32 = 4096;
+
+pub(super) struct Plan {
+    /// The stream of the last `streak` calls that queued work.
+    stream: Option<Arc<Stream>>,
+    streak: u32,
+    /// Doubles with each call that a wrong guess loses, so that a restless function stays on records.
+    needed_streak: u32,
+    /// How many more calls must use the named stream before records are not needed as a fallback.
+    doubt: u32,
+    /// `None` once it has queued work.
+    calls_without_work: Option<u8>,
+    until_trace: u32,
+    trace_gap: u32,
+    /// `None` before the first call.
+    until_sample: Option<u64>,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self {
+            stream: None,
+            streak: 0,
+            needed_streak: FIRST_STREAK,
+            doubt: 1,
+            calls_without_work: Some(0),
+            until_trace: 0,
+            trace_gap: 2,
+            until_sample: None,
+        }
+    }
+}
+
+impl Plan {
+    #[inline]
+    pub(super) fn settled_stream(&self) -> Option<&Arc<Stream>> {
+        self.stream
+            .as_ref()
+            .filter(|stream| self.streak >= self.needed_streak && !stream.is_closed())
+    }
+
+    #[inline]
+    pub(super) fn doubts_named_stream(&self) -> bool {
+        self.doubt > 0
+    }
+
+    #[inline]
+    pub(super) fn is_quiet(&self) -> bool {
+        self.calls_without_work == Some(QUIET_AFTER)
+    }
+
+    #[inline]
+    pub(super) fn saw_no_work(&mut self) {
+        self.calls_without_work = self
+            .calls_without_work
+            .map(|calls| QUIET_AFTER.min(calls + 1));
+    }
+
+    /// `only_stream` is where all of a call's work went, if it was one stream.
+    #[inline]
+    pub(super) fn saw_work(&mut self, only_stream: Option<&Arc<Stream>>) {
+        self.calls_without_work = None;
+        if only_stream
+            .zip(self.stream.as_ref())
+            .is_some_and(|(now, before)| Arc::ptr_eq(now, before))
+        {
+            self.streak = self.streak.saturating_add(1);
+        } else {
+            self.stream = only_stream.cloned();
+            self.streak = 1;
+        }
+    }
+
+    pub(super) fn lost_a_call(&mut self) {
+        self.needed_streak = self.needed_streak.saturating_mul(2);
+    }
+
+    #[inline]
+    pub(super) fn checked_named_stream(&mut self, was_right: bool) {
+        self.doubt = if was_right {
+            self.doubt.saturating_sub(1)
+        } else {
+            self.needed_streak
+        };
+    }
+
+    /// Counts a call past warm-up, and says whether it is one of the few that give `busy`.
+    #[inline]
+    pub(super) fn is_busy_due(&mut self, random: &mut fastrand::Rng) -> bool {
+        if self.until_trace > 0 {
+            self.until_trace -= 1;
+            return false;
+        }
+        // Random, so that it cannot keep step with a cycle in the program.
+        self.until_trace = random.u32(self.trace_gap / 2..self.trace_gap * 3 / 2);
+        self.trace_gap = LONGEST_TRACE_GAP.min(self.trace_gap * 4);
+        true
+    }
+
+    #[inline]
+    pub(super) fn has_sampled(&self) -> bool {
+        self.until_sample.is_some()
+    }
+
+    /// Counts a call, and says whether to pass over it. Each is measured with chance `1 / one_in`.
+    #[inline]
+    pub(super) fn skips(&mut self, one_in: u64, random: &mut fastrand::Rng) -> bool {
+        let mut gap = || ((1.0 - random.f64()).ln() / (-1.0 / one_in as f64).ln_1p()) as u64;
+        let until_sample = self.until_sample.unwrap_or_else(&mut gap);
+        self.until_sample = Some(until_sample.checked_sub(1).unwrap_or_else(gap));
+        until_sample > 0
+    }
+}

@@ -1,0 +1,201 @@
+//! Reads pending samples once the GPU has finished them, and files them in the registry.
+
+mod claim;
+mod events;
+mod outbox;
+mod replays;
+mod traces;
+mod worker;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+pub(crate) use claim::{BusySum, Claim, Joint, PollSum};
+pub(crate) use events::{EventSpan, events_have_room};
+pub(crate) use outbox::{Counters, Ended, Mail, Outbox, Untimed};
+pub(crate) use replays::Tag;
+pub(crate) use traces::{TraceItem, traces_have_room};
+pub(crate) use worker::wake;
+
+use crate::Report;
+use crate::clock::Tick;
+use crate::cuda::cupti::{self, Cupti};
+use crate::cuda::{self, Context};
+use crate::process;
+use crate::registry::{NodeId, registry};
+use crate::report::Nanos;
+use crate::settings::settings;
+use crate::sync::lock;
+
+const POLL_PERIOD: Duration = Duration::from_micros(200);
+
+static COLLECTOR: LazyLock<Mutex<Collector>> = LazyLock::new(Mutex::default);
+/// The most nanoseconds that the exit may wait in all. A signal shortens a wait that has begun.
+static LONGEST_EXIT_WAIT: AtomicU64 = AtomicU64::new(u64::MAX);
+
+#[derive(Default)]
+struct Collector {
+    events: events::EventQueues,
+    traces: traces::Traces,
+    replays: replays::Replays,
+    /// The final report is made, and the driver may be gone.
+    stopped: bool,
+}
+
+impl Collector {
+    fn take_mail(&mut self) {
+        Outbox::empty_all(|thread, mail| {
+            self.events.add(&mut mail.event_spans);
+            self.traces.add(thread, mail);
+        });
+    }
+
+    /// Files whatever has finished, and returns whether anything had. Never waits for the GPU.
+    fn read(&mut self, may_read: impl Fn(&Context, Duration) -> bool) -> bool {
+        // Records are taken first, so that the mail holds the note that expects each of them.
+        let delivery = cupti::watching().map(|_| Cupti::take_delivery());
+        self.take_mail();
+        let traced = delivery.is_some_and(|delivery| self.traces.read(delivery));
+        traced | self.events.read(may_read) | self.replays.read()
+    }
+
+    fn read_everything(&mut self) -> bool {
+        if self.stopped {
+            return false;
+        }
+        self.take_mail();
+        relaxed(|| {
+            self.traces.flush();
+            self.read(|_, _| true)
+        })
+    }
+
+    fn report(&mut self, with_timeline: bool) -> Report {
+        let running: Vec<NodeId> = Outbox::read_counters();
+        self.take_mail();
+        let snapshot = registry().snapshot(with_timeline && settings().timeline);
+        snapshot.into_report(&running)
+    }
+
+    /// Waits while the GPU makes progress on timed work. Returns whether all of it finished.
+    fn wait_for_gpu(&mut self) -> bool {
+        self.replays.read();
+        let mut graph_ends = self.replays.mark_ends(Tick::now());
+        let began = Instant::now();
+        let mut last_progress = began;
+        loop {
+            graph_ends
+                .retain(|(context, end)| context.enter().is_some_and(|live| live.is_ahead(end)));
+            if self.read_everything() {
+                last_progress = Instant::now();
+            }
+            if graph_ends.is_empty() && self.events.is_empty() && !self.traces.has_ended_calls() {
+                return true;
+            }
+            let longest = Nanos(LONGEST_EXIT_WAIT.load(Ordering::Relaxed));
+            if last_progress.elapsed() >= settings().exit_wait || began.elapsed() >= longest.into()
+            {
+                self.traces.give_up();
+                self.read(|_, _| true);
+                return false;
+            }
+            std::thread::sleep(POLL_PERIOD);
+        }
+    }
+}
+
+fn relaxed<T>(work: impl FnOnce() -> T) -> T {
+    match cuda::driver() {
+        Ok(driver) => driver.relaxed(work),
+        Err(_) => work(),
+    }
+}
+
+/// Everything measured so far. It prints as the summary and serialises as the JSON report.
+///
+/// This never waits for the GPU: calls whose work is still in flight are counted as `unfinished`,
+/// so synchronise first if you need them.
+///
+/// ```
+/// #[gpu_timed::gpu_timed]
+/// fn step() {}
+///
+/// step();
+/// let report = gpu_timed::report();
+/// println!("{report}");
+/// # if !cfg!(feature = "off") {
+/// assert_eq!(report.functions[0].calls, 1);
+/// # }
+/// ```
+#[must_use]
+pub fn report() -> Report {
+    report_now(true)
+}
+
+/// Copying the timeline takes long, so frequent reports go without.
+pub(crate) fn report_now(with_timeline: bool) -> Report {
+    if !process::has_started() {
+        return Report::default();
+    }
+    let mut collector = lock(&COLLECTOR);
+    collector.read_everything();
+    collector.report(with_timeline)
+}
+
+/// Forgets everything measured so far, including calls that are running or still in flight.
+///
+/// Functions that have had their warm-up do not have it again.
+///
+/// ```
+/// #[gpu_timed::gpu_timed]
+/// fn load() {}
+///
+/// load();
+/// gpu_timed::reset();
+/// assert!(gpu_timed::report().functions.is_empty());
+/// ```
+pub fn reset() {
+    if process::has_started() {
+        let mut collector = lock(&COLLECTOR);
+        collector.read_everything();
+        Outbox::read_counters();
+        registry().reset();
+    }
+}
+
+pub(crate) fn limit_exit_wait(longest: Duration) {
+    LONGEST_EXIT_WAIT.fetch_min(Nanos::from(longest).0, Ordering::Relaxed);
+}
+
+/// Waits for timed work in flight, and makes the last report. Also says whether that work finished.
+pub(crate) fn final_report() -> (Report, bool) {
+    let mut collector = lock(&COLLECTOR);
+    let finished = relaxed(|| collector.wait_for_gpu());
+    collector.stopped = true;
+    (collector.report(true), finished)
+}
+
+/// Reads on the calling thread, which is using `context` and so cannot be destroying it.
+pub(crate) fn read_during_call(context: &Context) {
+    if let Ok(mut collector) = COLLECTOR.try_lock()
+        && !collector.stopped
+    {
+        collector.read(|other, _| std::ptr::eq(other, context));
+    }
+}
+
+/// Holds up a teardown until the worker has read the samples that it would destroy. The teardown
+/// would wait for their work anyway. Calls no CUDA function.
+pub(crate) fn wait_until_read(context: &Context) {
+    let began = Instant::now();
+    while began.elapsed() < settings().exit_wait {
+        if let Ok(mut collector) = COLLECTOR.try_lock() {
+            collector.take_mail();
+            if collector.stopped || !collector.events.has_samples(context) {
+                return;
+            }
+        }
+        std::thread::sleep(POLL_PERIOD);
+    }
+}

@@ -1,0 +1,171 @@
+//! The driver calls that are watched.
+//!
+//! `.ci/check-cupti-table` compares this table with CUPTI's headers. Left out are event records and
+//! `cuMemFreeAsync`, which make nothing wait, and the copies with 32-bit pointers from before CUDA 3.2.
+
+use Effect::{
+    BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, ResetDevice,
+};
+use Queues::{Batch, Kernel, Ordering, Transfer, Unrecorded};
+use StreamArgument::{At, Implicit, InConfig};
+
+/// What a call puts on its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Queues {
+    /// A kernel, which gets one record.
+    Kernel,
+    /// A copy or memset, which gets one record unless it is empty.
+    Transfer,
+    /// A graph or a batch of copies, which gets any number of records.
+    Batch,
+    /// Work that gets no record.
+    Unrecorded,
+    /// No work, but something that later work may have to wait for.
+    Ordering,
+}
+
+/// Where a call's parameters name the stream.
+#[derive(Clone, Copy)]
+pub(super) enum StreamArgument {
+    /// At this byte offset.
+    At(u8),
+    /// In the `CUlaunchConfig` that the first parameter points to.
+    InConfig,
+    /// Nowhere: it uses the default stream.
+    Implicit,
+}
+
+/// What a call does. From `BeginCapture` on, the first parameter is what it does it to.
+#[derive(Clone, Copy)]
+pub(super) enum Effect {
+    Queue(Queues, StreamArgument),
+    /// It may queue something on any stream.
+    QueueAnywhere,
+    BeginCapture,
+    EndCapture,
+    DestroyStream,
+    DestroyContext,
+    ResetDevice,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct WatchedCall {
+    pub(super) effect: Effect,
+    /// A `_ptsz` or `_ptds` twin, in which a null stream is the per-thread stream.
+    pub(super) per_thread: bool,
+}
+
+/// Each row is a name, its callback id, its twin's id if it has one, and its effect.
+macro_rules! by_callback_id {
+    ($($name:ident $id:literal $($twin:literal)? => $effect:expr;)*) => {{
+        let mut calls = [None; IDS];
+        $(
+            let effect = $effect;
+            calls[$id] = Some(WatchedCall { effect, per_thread: false });
+            $(calls[$twin] = Some(WatchedCall { effect, per_thread: true });)?
+        )*
+        calls
+    }};
+}
+
+const IDS: usize = 848;
+
+pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
+    cuLaunchKernel 307 442 => Queue(Kernel, At(40));
+    cuLaunchKernelEx 652 653 => Queue(Kernel, InConfig);
+    cuLaunchCooperativeKernel 477 478 => Queue(Kernel, At(40));
+    cuLaunch 115 => Queue(Kernel, Implicit);
+    cuLaunchGrid 116 => Queue(Kernel, Implicit);
+    cuLaunchGridAsync 117 => Queue(Kernel, At(16));
+
+    cuMemsetD8Async 216 428 => Queue(Transfer, At(24));
+    cuMemsetD16Async 218 429 => Queue(Transfer, At(24));
+    cuMemsetD32Async 220 430 => Queue(Transfer, At(24));
+    cuMemsetD2D8Async 222 431 => Queue(Transfer, At(40));
+    cuMemsetD2D16Async 224 432 => Queue(Transfer, At(40));
+    cuMemsetD2D32Async 226 433 => Queue(Transfer, At(40));
+    cuMemsetD8_v2 249 411 => Queue(Transfer, Implicit);
+    cuMemsetD16_v2 250 412 => Queue(Transfer, Implicit);
+    cuMemsetD32_v2 251 413 => Queue(Transfer, Implicit);
+    cuMemsetD2D8_v2 252 414 => Queue(Transfer, Implicit);
+    cuMemsetD2D16_v2 253 415 => Queue(Transfer, Implicit);
+    cuMemsetD2D32_v2 254 416 => Queue(Transfer, Implicit);
+    cuMemcpyHtoD_v2 276 397 => Queue(Transfer, Implicit);
+    cuMemcpyHtoDAsync_v2 277 421 => Queue(Transfer, At(24));
+    cuMemcpyDtoH_v2 278 398 => Queue(Transfer, Implicit);
+    cuMemcpyDtoHAsync_v2 279 422 => Queue(Transfer, At(24));
+    cuMemcpyDtoD_v2 280 399 => Queue(Transfer, Implicit);
+    cuMemcpyDtoDAsync_v2 281 423 => Queue(Transfer, At(24));
+    cuMemcpyAtoH_v2 282 403 => Queue(Transfer, Implicit);
+    cuMemcpyAtoHAsync_v2 283 420 => Queue(Transfer, At(32));
+    cuMemcpyAtoD_v2 284 401 => Queue(Transfer, Implicit);
+    cuMemcpyDtoA_v2 285 400 => Queue(Transfer, Implicit);
+    cuMemcpyAtoA_v2 286 404 => Queue(Transfer, Implicit);
+    cuMemcpy2D_v2 287 405 => Queue(Transfer, Implicit);
+    cuMemcpy2DUnaligned_v2 288 406 => Queue(Transfer, Implicit);
+    cuMemcpy2DAsync_v2 289 424 => Queue(Transfer, At(8));
+    cuMemcpy3D_v2 290 407 => Queue(Transfer, Implicit);
+    cuMemcpy3DAsync_v2 291 425 => Queue(Transfer, At(8));
+    cuMemcpyHtoA_v2 292 402 => Queue(Transfer, Implicit);
+    cuMemcpyHtoAAsync_v2 293 419 => Queue(Transfer, At(32));
+    cuMemcpy 305 408 => Queue(Transfer, Implicit);
+    cuMemcpyAsync 306 418 => Queue(Transfer, At(24));
+    cuMemcpyPeer 318 409 => Queue(Transfer, Implicit);
+    cuMemcpyPeerAsync 319 426 => Queue(Transfer, At(40));
+    cuMemcpy3DPeer 320 410 => Queue(Transfer, Implicit);
+    cuMemcpy3DPeerAsync 321 427 => Queue(Transfer, At(8));
+    cuMemcpyWithAttributesAsync 837 838 => Queue(Transfer, At(32));
+    cuMemcpy3DWithAttributesAsync 839 840 => Queue(Transfer, At(16));
+
+    cuGraphLaunch 514 515 => Queue(Batch, At(8));
+    cuMemcpyBatchAsync 776 777 => Queue(Batch, At(64));
+    cuMemcpy3DBatchAsync 778 779 => Queue(Batch, At(32));
+    cuMemcpyBatchAsync_v2 796 797 => Queue(Batch, At(56));
+    cuMemcpy3DBatchAsync_v2 798 799 => Queue(Batch, At(24));
+
+    cuLaunchHostFunc 527 528 => Queue(Unrecorded, At(0));
+    cuLaunchHostFunc_v2 831 832 => Queue(Unrecorded, At(0));
+    cuStreamAddCallback 346 437 => Queue(Unrecorded, At(0));
+    cuMemPrefetchAsync 467 468 => Queue(Unrecorded, At(24));
+    cuMemPrefetchAsync_v2 716 717 => Queue(Unrecorded, At(32));
+    cuMemPrefetchBatchAsync 784 785 => Queue(Unrecorded, At(56));
+    cuMemDiscardBatchAsync 789 790 => Queue(Unrecorded, At(32));
+    cuMemDiscardAndPrefetchBatchAsync 791 792 => Queue(Unrecorded, At(56));
+    cuMemBatchDecompressAsync 761 762 => Queue(Unrecorded, At(32));
+
+    cuStreamWaitEvent 295 436 => Queue(Ordering, At(0));
+    cuStreamWaitValue32 458 459 => Queue(Ordering, At(0));
+    cuStreamWaitValue32_v2 659 660 => Queue(Ordering, At(0));
+    cuStreamWaitValue64 473 474 => Queue(Ordering, At(0));
+    cuStreamWaitValue64_v2 661 662 => Queue(Ordering, At(0));
+    cuStreamWriteValue32 460 461 => Queue(Ordering, At(0));
+    cuStreamWriteValue32_v2 663 664 => Queue(Ordering, At(0));
+    cuStreamWriteValue64 475 476 => Queue(Ordering, At(0));
+    cuStreamWriteValue64_v2 665 666 => Queue(Ordering, At(0));
+    cuStreamBatchMemOp 462 463 => Queue(Ordering, At(0));
+    cuStreamBatchMemOp_v2 667 668 => Queue(Ordering, At(0));
+    cuWaitExternalSemaphoresAsync 492 493 => Queue(Ordering, At(24));
+    cuSignalExternalSemaphoresAsync 490 491 => Queue(Ordering, At(24));
+    cuMemAllocAsync 598 599 => Queue(Ordering, At(16));
+    cuMemAllocFromPoolAsync 611 612 => Queue(Ordering, At(24));
+    cuMemMapArrayAsync 584 585 => Queue(Ordering, At(16));
+    cuStreamAttachMemAsync 377 438 => Queue(Ordering, At(0));
+    cuGraphUpload 580 581 => Queue(Ordering, At(8));
+    cuGraphicsMapResources 133 443 => Queue(Ordering, At(16));
+    cuGraphicsUnmapResources 134 444 => Queue(Ordering, At(16));
+
+    cuCtxWaitEvent 756 => QueueAnywhere;
+    cuGreenCtxWaitEvent 750 => QueueAnywhere;
+    cuLaunchCooperativeKernelMultiDevice 480 => QueueAnywhere;
+    cuStreamBeginCapture 495 496 => BeginCapture;
+    cuStreamBeginCapture_v2 539 540 => BeginCapture;
+    cuStreamBeginCaptureToGraph 720 721 => BeginCapture;
+    cuStreamBeginRecaptureToGraph 846 847 => BeginCapture;
+    cuStreamEndCapture 497 498 => EndCapture;
+    cuStreamDestroy 127 => DestroyStream;
+    cuStreamDestroy_v2 326 => DestroyStream;
+    cuCtxDestroy 11 => DestroyContext;
+    cuCtxDestroy_v2 322 => DestroyContext;
+    cuDevicePrimaryCtxReset 389 => ResetDevice;
+    cuDevicePrimaryCtxReset_v2 545 => ResetDevice;
+};

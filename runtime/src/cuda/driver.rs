@@ -1,0 +1,183 @@
+//! The CUDA driver library, and its calls that need no context.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::OnceLock;
+
+use super::handles::{ContextHandle, DeviceHandle, EventHandle, StreamHandle};
+use super::library::{self, functions};
+use crate::report::Reason;
+
+const NOT_INITIALIZED: u32 = 3;
+const STUB_LIBRARY: u32 = 34;
+const NO_DEVICE: u32 = 100;
+pub(super) const NOT_READY: u32 = 600;
+pub(super) const CONTEXT_IS_DESTROYED: u32 = 709;
+pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
+const CAPTURE_MODE_RELAXED: u32 = 2;
+
+functions!(Functions {
+    driver_get_version = "cuDriverGetVersion"(*mut u32);
+    get_error_name = "cuGetErrorName"(u32, *mut *const c_char);
+    device_get_count = "cuDeviceGetCount"(*mut u32);
+    device_get_name = "cuDeviceGetName"(*mut u8, u32, DeviceHandle);
+    ctx_get_current = "cuCtxGetCurrent"(*mut Option<ContextHandle>);
+    ctx_push = "cuCtxPushCurrent_v2"(ContextHandle);
+    ctx_pop = "cuCtxPopCurrent_v2"(*mut Option<ContextHandle>);
+    ctx_get_id = "cuCtxGetId"(ContextHandle, *mut u64);
+    ctx_get_device = "cuCtxGetDevice"(*mut DeviceHandle);
+    primary_get_state = "cuDevicePrimaryCtxGetState"(DeviceHandle, *mut u32, *mut u32);
+    primary_retain = "cuDevicePrimaryCtxRetain"(*mut Option<ContextHandle>, DeviceHandle);
+    primary_release = "cuDevicePrimaryCtxRelease_v2"(DeviceHandle);
+    stream_get_ctx = "cuStreamGetCtx"(StreamHandle, *mut Option<ContextHandle>);
+    stream_get_id = "cuStreamGetId"(StreamHandle, *mut u64);
+    stream_is_capturing = "cuStreamIsCapturing"(StreamHandle, *mut u32);
+    exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
+    event_create = "cuEventCreate"(*mut EventHandle, u32);
+    event_record = "cuEventRecord"(EventHandle, StreamHandle);
+    event_elapsed = "cuEventElapsedTime_v2" | "cuEventElapsedTime"(*mut f32, EventHandle, EventHandle);
+    module_load_data = "cuModuleLoadData"(*mut usize, *const c_char);
+    module_get_function = "cuModuleGetFunction"(*mut usize, usize, *const c_char);
+    host_register = "cuMemHostRegister_v2"(*mut c_void, usize, u32);
+    host_get_device_pointer = "cuMemHostGetDevicePointer_v2"(*mut u64, *mut c_void, u32);
+    launch_kernel = "cuLaunchKernel"(
+        usize, u32, u32, u32, u32, u32, u32, u32, StreamHandle, *mut *mut c_void, *mut *mut c_void
+    );
+});
+
+functions!(FunctionsSince12_5 {
+    ctx_record_event = "cuCtxRecordEvent"(ContextHandle, EventHandle);
+});
+
+/// The loaded driver.
+pub(crate) struct Driver {
+    pub(super) call: Functions,
+    pub(super) newer: Option<FunctionsSince12_5>,
+    /// The CUDA version that it supports, as 1000 × major + 10 × minor.
+    pub(super) version: u32,
+}
+
+/// Loads the driver once. The error says why there is none.
+#[inline]
+pub(crate) fn driver() -> Result<&'static Driver, &'static str> {
+    static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
+    DRIVER
+        .get_or_init(Driver::load)
+        .as_ref()
+        .map_err(String::as_str)
+}
+
+static FIRST_ERROR: OnceLock<String> = OnceLock::new();
+
+/// The name of the first error that cost a measurement.
+pub(crate) fn first_error() -> Option<&'static str> {
+    FIRST_ERROR.get().map(String::as_str)
+}
+
+impl Driver {
+    fn load() -> Result<Self, String> {
+        let name = if cfg!(windows) {
+            "nvcuda.dll"
+        } else {
+            "libcuda.so.1"
+        };
+        let library = library::open(name.as_ref())
+            .ok_or_else(|| format!("no NVIDIA driver was found ({name} did not load)"))?;
+        let call = Functions::resolve(library).map_err(|missing| {
+            format!("the NVIDIA driver lacks {missing}; install one for CUDA 12.0 or later")
+        })?;
+        let mut version = 0;
+        // SAFETY: the pointer is to a local, and the call works before cuInit.
+        match unsafe { (call.driver_get_version)(&raw mut version) } {
+            0 => Ok(Self {
+                call,
+                newer: FunctionsSince12_5::resolve(library).ok(),
+                version,
+            }),
+            STUB_LIBRARY => Err(format!(
+                "{name} is the toolkit's stub; take its stubs folder off the library path"
+            )),
+            error => Err(format!("the NVIDIA driver does not answer (error {error})")),
+        }
+    }
+
+    /// Turns a status into the reason that a call goes unmeasured.
+    #[inline]
+    pub(super) fn check(&self, status: u32) -> Result<(), Reason> {
+        match status {
+            0 => Ok(()),
+            CONTEXT_IS_DESTROYED => Err(Reason::ContextDestroyed),
+            error => {
+                FIRST_ERROR.get_or_init(|| library::error_name(error, self.call.get_error_name));
+                Err(Reason::DriverError)
+            }
+        }
+    }
+
+    /// Makes a call that fills in one value.
+    #[inline]
+    pub(super) fn get<T: Default>(&self, call: impl FnOnce(*mut T) -> u32) -> Result<T, Reason> {
+        let mut value = T::default();
+        self.check(call(&raw mut value)).map(|()| value)
+    }
+
+    /// Whether the host has not initialised CUDA, or has tried and found no GPU.
+    pub(crate) fn is_unused(&self) -> bool {
+        let mut count = 0;
+        // SAFETY: the pointer is to a local.
+        let status = unsafe { (self.call.device_get_count)(&raw mut count) };
+        matches!(
+            (status, count),
+            (NOT_INITIALIZED | STUB_LIBRARY | NO_DEVICE, _) | (0, 0)
+        )
+    }
+
+    pub(crate) fn device_name(&self, device: DeviceHandle) -> Option<String> {
+        let mut name = [0; 256];
+        // SAFETY: the length given is the buffer's.
+        let status = unsafe { (self.call.device_get_name)(name.as_mut_ptr(), 256, device) };
+        let name = CStr::from_bytes_until_nul(&name)
+            .ok()
+            .filter(|_| status == 0)?;
+        Some(name.to_string_lossy().into_owned())
+    }
+
+    #[inline]
+    pub(crate) fn current_context(&self) -> Option<ContextHandle> {
+        let mut current = None;
+        // SAFETY: the pointer is to a local. Before cuInit the call fails and leaves it alone.
+        unsafe { (self.call.ctx_get_current)(&raw mut current) };
+        current
+    }
+
+    /// Runs `work` with `context` current, and then puts back the host's.
+    #[inline]
+    pub(super) fn within<T>(
+        &self,
+        context: ContextHandle,
+        work: impl FnOnce() -> Result<T, Reason>,
+    ) -> Result<T, Reason> {
+        if self.current_context() == Some(context) {
+            return work();
+        }
+        // SAFETY: callers have just seen the context alive.
+        self.check(unsafe { (self.call.ctx_push)(context) })?;
+        let result = work();
+        let mut popped = None;
+        // SAFETY: this pops what was pushed above.
+        unsafe { (self.call.ctx_pop)(&raw mut popped) };
+        result
+    }
+
+    /// Runs `work` in relaxed capture mode, where it cannot invalidate a capture on any thread.
+    pub(crate) fn relaxed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: the pointer is to a local that holds a valid mode.
+        let exchanged = unsafe { (self.call.exchange_capture_mode)(&raw mut mode) } == 0;
+        let result = work();
+        if exchanged {
+            // SAFETY: as above; the local now holds the host's mode.
+            unsafe { (self.call.exchange_capture_mode)(&raw mut mode) };
+        }
+        result
+    }
+}

@@ -1,0 +1,281 @@
+//! One life of a CUDA stream, and what can be queued on it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::context::{Context, LiveContext};
+use super::driver::{Driver, STREAM_CAPTURE_IMPLICIT};
+use super::gate::Gate;
+use super::handles::{ContextHandle, DeviceHandle, StreamHandle};
+use super::marker::Marker;
+use crate::clock::Tick;
+use crate::report::{Reason, StreamUse};
+use crate::sync::lock;
+
+/// The live streams that watching has met. Callbacks close them as they are destroyed.
+static WATCHED: Mutex<FxHashMap<StreamKey, Arc<Stream>>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// Tells live streams apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StreamKey {
+    handle: StreamHandle,
+    context: Option<ContextHandle>,
+    thread: Option<u64>,
+}
+
+impl StreamKey {
+    /// Only the default streams depend on the context, and only one of them on the thread.
+    #[inline]
+    pub(crate) fn new(handle: StreamHandle, context: Option<ContextHandle>, thread: u64) -> Self {
+        Self {
+            handle,
+            context: context.filter(|_| handle.is_default()),
+            thread: (handle == StreamHandle::PER_THREAD).then_some(thread),
+        }
+    }
+}
+
+/// What a report says of a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StreamLabel {
+    pub(crate) device: DeviceHandle,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Kind {
+    Legacy,
+    PerThread(u64),
+    Created(u64),
+    GraphReplays,
+}
+
+impl StreamLabel {
+    pub(crate) fn new(device: DeviceHandle, handle: StreamHandle, id: u64) -> Self {
+        let kind = match handle {
+            StreamHandle::LEGACY => Kind::Legacy,
+            StreamHandle::PER_THREAD => Kind::PerThread(id),
+            _ => Kind::Created(id),
+        };
+        Self { device, kind }
+    }
+
+    pub(crate) fn graph_replays(device: DeviceHandle) -> Self {
+        Self {
+            device,
+            kind: Kind::GraphReplays,
+        }
+    }
+}
+
+impl From<StreamLabel> for StreamUse {
+    fn from(label: StreamLabel) -> Self {
+        let name = match label.kind {
+            Kind::Legacy => "legacy stream".to_owned(),
+            Kind::PerThread(id) => format!("per-thread stream {id}"),
+            Kind::Created(id) => format!("stream {id}"),
+            Kind::GraphReplays => "graph replays".to_owned(),
+        };
+        Self {
+            device: label.device.0,
+            name,
+        }
+    }
+}
+
+/// A stream from its creation to its destruction.
+pub(crate) struct Stream {
+    pub(crate) key: StreamKey,
+    gate: Gate,
+    /// Found at first use, since a callback may not ask the driver.
+    identity: OnceLock<Identity>,
+    /// How many things any thread has been seen to queue on it.
+    queued: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+struct Identity {
+    context: &'static Context,
+    id: u64,
+}
+
+/// A stream that is alive, and will be until this is dropped.
+pub(crate) struct LiveStream<'a> {
+    pub(crate) live: LiveContext<'a>,
+    pub(super) handle: StreamHandle,
+    id: u64,
+}
+
+/// What a graph capture means for a stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Capture {
+    None,
+    /// What is queued goes into the graph.
+    Active,
+    /// Nothing may be queued: the capture has failed, or this is the legacy stream beside one.
+    Blocked,
+}
+
+impl Stream {
+    fn new(key: StreamKey) -> Arc<Self> {
+        let (gate, identity) = (Gate::default(), OnceLock::new());
+        Arc::new(Self {
+            key,
+            gate,
+            identity,
+            queued: AtomicU64::new(0),
+        })
+    }
+
+    /// A stream whose destruction we will be told of. The host must be using it now.
+    pub(crate) fn watched(key: StreamKey) -> Arc<Self> {
+        Arc::clone(lock(&WATCHED).entry(key).or_insert_with(|| Self::new(key)))
+    }
+
+    /// A stream whose destruction we will not be told of. It may be entered only while the host
+    /// vouches for the handle.
+    pub(crate) fn unwatched(key: StreamKey) -> Arc<Self> {
+        Self::new(key)
+    }
+
+    /// Closes a stream that the host is about to destroy.
+    pub(crate) fn close(handle: StreamHandle) {
+        let stream = lock(&WATCHED).remove(&StreamKey::new(handle, None, 0));
+        stream.inspect(|stream| stream.gate.close());
+    }
+
+    /// Closes the streams of a context that is about to go.
+    pub(crate) fn close_in(context: ContextHandle) {
+        Self::close_where(|stream| {
+            let known = stream
+                .identity
+                .get()
+                .map(|identity| identity.context.handle);
+            stream.key.context.or(known) == Some(context)
+        });
+    }
+
+    /// Closes the per-thread streams of a thread that is ending.
+    pub(crate) fn close_of_thread(thread: u64) {
+        Self::close_where(|stream| stream.key.thread == Some(thread));
+    }
+
+    fn close_where(matches: impl Fn(&Self) -> bool) {
+        let closing: Vec<_> = lock(&WATCHED)
+            .extract_if(|_, stream| matches(stream))
+            .collect();
+        for (_, stream) in closing {
+            stream.gate.close();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.gate.is_closed()
+    }
+
+    #[inline]
+    pub(crate) fn is_legacy(&self) -> bool {
+        self.key.handle == StreamHandle::LEGACY
+    }
+
+    #[inline]
+    pub(crate) fn note_queued(&self) {
+        self.queued.fetch_add(1, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn queued(&self) -> u64 {
+        self.queued.load(Ordering::Relaxed)
+    }
+
+    /// Whether the handle, which the host vouches for, still names this stream and not a later one.
+    pub(crate) fn still_has_handle(&self, driver: &Driver) -> bool {
+        self.identity.get().is_some_and(|identity| {
+            identity.context.exists() && self.id_in(driver, identity.context) == Ok(identity.id)
+        })
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self, driver: &'static Driver) -> Result<LiveStream<'_>, Reason> {
+        let Some(pass) = self.gate.enter() else {
+            let context_closed = self
+                .identity
+                .get()
+                .is_some_and(|it| it.context.gate.is_closed());
+            return Err(if context_closed {
+                Reason::ContextDestroyed
+            } else {
+                Reason::StreamDestroyed
+            });
+        };
+        let Identity { context, id } = match self.identity.get() {
+            Some(&identity) => identity,
+            None => self.identify(driver)?,
+        };
+        let live = context.admit(Some(pass)).ok_or(Reason::ContextDestroyed)?;
+        Ok(LiveStream {
+            live,
+            handle: self.key.handle,
+            id,
+        })
+    }
+
+    #[cold]
+    fn identify(&self, driver: &'static Driver) -> Result<Identity, Reason> {
+        let handle = match self.key.context {
+            Some(context) => context,
+            None => driver
+                // SAFETY: the caller holds the gate, so the stream is alive.
+                .get(|context| unsafe { (driver.call.stream_get_ctx)(self.key.handle, context) })?
+                .ok_or(Reason::DriverError)?,
+        };
+        let context = Context::of(driver, handle)?;
+        let id = self.id_in(driver, context)?;
+        Ok(*self.identity.get_or_init(|| Identity { context, id }))
+    }
+
+    fn id_in(&self, driver: &Driver, context: &Context) -> Result<u64, Reason> {
+        driver.within(context.handle, || {
+            // SAFETY: both callers know the handle to be alive.
+            driver.get(|id| unsafe { (driver.call.stream_get_id)(self.key.handle, id) })
+        })
+    }
+}
+
+impl LiveStream<'_> {
+    #[inline]
+    pub(crate) fn label(&self) -> StreamLabel {
+        StreamLabel::new(self.live.context.device, self.handle, self.id)
+    }
+
+    #[inline]
+    pub(crate) fn capture(&self) -> Result<Capture, Reason> {
+        let Context { driver, handle, .. } = *self.live.context;
+        driver.within(handle, || {
+            let mut state = 0;
+            // SAFETY: the stream is alive, and the pointer is to a local.
+            let status = unsafe { (driver.call.stream_is_capturing)(self.handle, &raw mut state) };
+            match (status, state) {
+                (STREAM_CAPTURE_IMPLICIT, _) | (0, 2..) => Ok(Capture::Blocked),
+                (0, 1) => Ok(Capture::Active),
+                _ => driver.check(status).map(|()| Capture::None),
+            }
+        })
+    }
+
+    /// Queues a marker. The stream must not be capturing.
+    #[inline]
+    pub(crate) fn mark(&self, now: Tick) -> Result<Arc<Marker>, Reason> {
+        let Context { driver, handle, .. } = *self.live.context;
+        driver.within(handle, || {
+            // SAFETY: the stream is alive, and the event is from its context.
+            self.live.marker(now, |event| unsafe {
+                (driver.call.event_record)(event, self.handle)
+            })
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! Writes to stderr and to the output files. No failure here reaches the host.
+
+use std::io::IsTerminal;
+
+use super::os;
+use crate::settings::settings;
+use crate::{Report, render};
+
+pub(super) fn warn(line: &str) {
+    os::write_stderr(&format!("gpu-timed: {line}\n"));
+}
+
+pub(super) fn summary(report: &Report) {
+    if !settings().quiet {
+        os::write_stderr(&render::summary(report, wants_colour()));
+    }
+}
+
+/// Returns a line for each file that could not be written.
+pub(super) fn save_files(report: &Report) -> Vec<String> {
+    let failures = settings().outputs.iter().filter_map(|output| {
+        let save = || render::save(report, output.form, &output.path);
+        let error = os::without_write_signals(save).err()?;
+        Some(format!(
+            "cannot write \"{}\": {error}",
+            output.path.display().to_string().escape_debug()
+        ))
+    });
+    failures.collect()
+}
+
+fn wants_colour() -> bool {
+    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    !refused && std::io::stderr().is_terminal()
+}

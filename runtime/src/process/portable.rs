@@ -1,0 +1,45 @@
+//! What the library asks of systems other than Linux, where it leaves signals and forks alone.
+
+use std::io::Write;
+
+pub(super) fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the hook takes no arguments and does not unwind.
+    unsafe { libc::atexit(hook) };
+}
+
+pub(super) fn stay_loaded() {}
+
+pub(crate) fn host_name() -> String {
+    ["COMPUTERNAME", "HOSTNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_default()
+}
+
+/// Returns whether the thread started.
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
+    std::thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(work)
+        .is_ok()
+}
+
+pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+pub(super) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+pub(super) fn write_stderr(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+pub(crate) struct KeepErrno;
+
+impl KeepErrno {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+}

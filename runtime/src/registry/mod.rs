@@ -1,0 +1,84 @@
+//! The figures so far, for each node of the call tree.
+
+mod notes;
+mod paths;
+mod snapshot;
+mod tally;
+mod ticket;
+mod timeline;
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+pub(crate) use paths::{Destination, Node, NodeId, find_node};
+pub(crate) use tally::{Sample, Source, Tally, Work};
+pub(crate) use ticket::{Phase, Ticket};
+pub(crate) use timeline::{GpuClock, Recorder, SpanId};
+
+use crate::clock::Tick;
+use crate::sync::lock;
+
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::new(0)));
+/// How often the registry has been reset.
+static EPOCH: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) struct Registry {
+    epoch: u32,
+    since: Tick,
+    tallies: Vec<Option<Box<Tally>>>,
+    pub(crate) timeline: Recorder,
+    /// Stamps that a full ring overwrote.
+    pub(crate) lost_stamps: u64,
+}
+
+pub(crate) fn registry() -> MutexGuard<'static, Registry> {
+    lock(&REGISTRY)
+}
+
+/// Starts the wall clock of the report.
+pub(crate) fn start_clock() {
+    LazyLock::force(&REGISTRY);
+}
+
+#[inline]
+pub(crate) fn epoch() -> u32 {
+    EPOCH.load(Ordering::Relaxed)
+}
+
+impl Registry {
+    fn new(epoch: u32) -> Self {
+        let since = Tick::now();
+        Self {
+            epoch,
+            since,
+            tallies: Vec::new(),
+            timeline: Recorder::new(since),
+            lost_stamps: 0,
+        }
+    }
+
+    /// Forgets all figures. Calls that began earlier are dropped as they come in.
+    pub(crate) fn reset(&mut self) {
+        *self = Self::new(self.epoch.wrapping_add(1));
+        EPOCH.store(self.epoch, Ordering::Relaxed);
+    }
+
+    /// The tally that a call belongs to, unless it began before the last reset.
+    #[inline]
+    pub(crate) fn tally(&mut self, ticket: Ticket) -> Option<&mut Tally> {
+        (ticket.epoch == self.epoch).then(|| self.tally_of(ticket.node))
+    }
+
+    #[inline]
+    pub(crate) fn tally_of(&mut self, node: NodeId) -> &mut Tally {
+        if self.tallies.len() <= node.index() {
+            self.tallies.resize_with(node.index() + 1, || None);
+        }
+        self.tallies[node.index()].get_or_insert_default()
+    }
+
+    /// The timeline that a call belongs to, unless it began before the last reset.
+    pub(crate) fn timeline_of(&mut self, ticket: Ticket) -> Option<&mut Recorder> {
+        (ticket.epoch == self.epoch).then_some(&mut self.timeline)
+    }
+}

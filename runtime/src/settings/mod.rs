@@ -1,0 +1,130 @@
+//! The `GPU_TIMED*` environment variables, read at the first timed call.
+
+mod filter;
+mod output;
+mod values;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+pub(crate) use filter::Filter;
+pub(crate) use output::{Output, rank};
+
+use crate::RawStream;
+
+static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::read);
+
+#[inline]
+pub(crate) fn settings() -> &'static Settings {
+    &SETTINGS
+}
+
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a switch that users set"
+)]
+pub(crate) struct Settings {
+    pub(crate) enabled: bool,
+    pub(crate) outputs: Vec<Output>,
+    /// Whether an output needs the timeline.
+    pub(crate) timeline: bool,
+    pub(crate) quiet: bool,
+    pub(crate) kernels: bool,
+    pub(crate) stream: Option<RawStream>,
+    pub(crate) warmup: Option<u64>,
+    pub(crate) sample: Option<u64>,
+    pub(crate) filter: Filter,
+    pub(crate) interval: Option<Duration>,
+    /// How long the exit waits for a GPU that makes no progress.
+    pub(crate) exit_wait: Duration,
+    pub(crate) watch: bool,
+    pub(crate) cupti: Option<PathBuf>,
+    pub(crate) graphs: bool,
+    pub(crate) signals: bool,
+    /// A line for each bad value. Its setting keeps the default.
+    pub(crate) complaints: Vec<String>,
+}
+
+impl Settings {
+    fn read() -> Self {
+        let mut reader = Reader::default();
+        let outputs = reader.outputs();
+        let interval = reader
+            .parsed("GPU_TIMED_INTERVAL", values::period)
+            .flatten();
+        if interval.is_some() && outputs.is_empty() && !cfg!(feature = "metrics") {
+            let complaint = "GPU_TIMED_INTERVAL has no file to rewrite; set GPU_TIMED_OUTPUT too";
+            reader.complaints.push(complaint.to_owned());
+        }
+        Self {
+            enabled: reader.parsed("GPU_TIMED", values::switch).unwrap_or(true),
+            timeline: outputs.iter().any(|output| output.form.needs_timeline()),
+            outputs,
+            quiet: reader
+                .parsed("GPU_TIMED_QUIET", values::switch)
+                .unwrap_or(false),
+            kernels: reader
+                .parsed("GPU_TIMED_KERNELS", values::switch)
+                .unwrap_or(false),
+            stream: reader.parsed("GPU_TIMED_STREAM", values::stream),
+            warmup: reader.parsed("GPU_TIMED_WARMUP", values::count),
+            sample: reader.parsed("GPU_TIMED_SAMPLE", values::one_in),
+            filter: Filter::new(&text("GPU_TIMED_FILTER").unwrap_or_default()),
+            interval,
+            exit_wait: reader
+                .parsed("GPU_TIMED_EXIT_WAIT", values::duration)
+                .unwrap_or(Duration::from_secs(5)),
+            watch: reader
+                .parsed("GPU_TIMED_WATCH", values::switch)
+                .unwrap_or(true),
+            cupti: text("GPU_TIMED_CUPTI").map(PathBuf::from),
+            graphs: reader
+                .parsed("GPU_TIMED_GRAPHS", values::switch)
+                .unwrap_or(true),
+            signals: reader
+                .parsed("GPU_TIMED_SIGNALS", values::switch)
+                .unwrap_or(true),
+            complaints: reader.complaints,
+        }
+    }
+}
+
+/// A variable's value, unless it is unset or blank.
+fn text(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?;
+    let value = value.to_string_lossy();
+    Some(values::trim(&value).to_owned()).filter(|value| !value.is_empty())
+}
+
+#[derive(Default)]
+struct Reader {
+    complaints: Vec<String>,
+}
+
+impl Reader {
+    fn parsed<T>(
+        &mut self,
+        name: &str,
+        parse: fn(&str) -> Result<T, values::Accepts>,
+    ) -> Option<T> {
+        let value = text(name)?;
+        let complain = |accepts| {
+            self.complaints
+                .push(format!("ignoring {name}={value:?}: it accepts {accepts}"));
+        };
+        parse(&value.to_lowercase()).map_err(complain).ok()
+    }
+
+    fn outputs(&mut self) -> Vec<Output> {
+        let list = text("GPU_TIMED_OUTPUT").unwrap_or_default();
+        let outputs = values::list(&list).filter_map(|pattern| {
+            let complain = |cause| {
+                self.complaints
+                    .push(format!("ignoring {pattern:?} in GPU_TIMED_OUTPUT: {cause}"));
+            };
+            Output::new(pattern).map_err(complain).ok()
+        });
+        outputs.collect()
+    }
+}
