@@ -185,10 +185,10 @@ fn check_kernel_fault(run: &Run) {
     run.says("LAUNCH_FAILED");
 }
 
-/// Calls that the runtime makes and these programs do not. The first is needed only at the start.
+/// The runtime's calls that can fail. The first is needed only at the start.
 pub const RUNTIME_CALLS: &CStr = c"cuEventCreate cuEventRecord cuEventElapsedTime cuStreamGetCtx \
-    cuStreamGetId cuStreamIsCapturing cuCtxGetId cuCtxGetDevice cuCtxPushCurrent cuDeviceGetName \
-    cuDevicePrimaryCtxRetain cuThreadExchangeStreamCaptureMode cuModuleLoadData cuMemHostRegister";
+    cuStreamGetId cuStreamIsCapturing cuCtxGetDevice cuCtxPushCurrent cuDeviceGetName \
+    cuDevicePrimaryCtxRetain cuModuleLoadData cuMemHostRegister";
 
 fn each_runtime_call() -> impl Iterator<Item = &'static str> {
     RUNTIME_CALLS.to_str().unwrap().split_whitespace()

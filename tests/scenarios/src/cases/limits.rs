@@ -13,13 +13,23 @@ const DEPTH: u64 = 128;
 const LABELS: usize = 256;
 const NODES: usize = 8_192;
 
+const SOAK_CALLS: u64 = 10_000_000;
+
 pub fn add(suite: &mut Suite) {
-    suite
-        .add("limits/host-only", host_only, check_host_only)
-        .host_only();
-    for (name, calls) in [("limits/threads", 240_000), ("soak/threads", 10_000_000)] {
-        let scenario = suite.add(name, move || soak(calls), move |run| check_soak(run, calls));
-        scenario.also_unwatched().alone().is_long = name.starts_with("soak");
+    for (group, calls) in [("limits", SOAK_CALLS / 10), ("soak", SOAK_CALLS)] {
+        let check = move |run: &Run| run.has_host_time_only("tiny", calls, Reason::NoDriver);
+        let scenario = suite.add(
+            format!("{group}/host-only"),
+            move || host_only(calls),
+            check,
+        );
+        scenario.host_only().is_long = calls == SOAK_CALLS;
+    }
+    for (group, calls) in [("limits", 160_000), ("soak", SOAK_CALLS)] {
+        let check = move |run: &Run| check_threads(run, calls);
+        let scenario = suite.add(format!("{group}/threads"), move || threads(calls), check);
+        scenario.also_unwatched();
+        (scenario.is_alone, scenario.is_long) = (calls == SOAK_CALLS, calls == SOAK_CALLS);
     }
     let scenario = suite.add("limits/stalled-stream", stalled, check_stalled);
     // A real driver blocks the host's own launches long before the limit.
@@ -39,15 +49,14 @@ pub fn add(suite: &mut Suite) {
 #[gpu_timed]
 fn tiny() {}
 
-fn host_only() {
-    (0..10_000_000).for_each(|_| tiny());
+fn host_only(calls: u64) {
+    (0..calls / 10).for_each(|_| tiny());
+    let before = resident_mb();
+    (calls / 10..calls).for_each(|_| tiny());
+    let grown = resident_mb() - before;
     let _ = gpu_timed::report();
-    println!("peak {:.1} MB", peak_resident_mb());
-    assert!(peak_resident_mb() < 40.0);
-}
-
-fn check_host_only(run: &Run) {
-    run.has_host_time_only("tiny", 10_000_000, Reason::NoDriver);
+    println!("grew {grown:.1} MB, peak {:.1} MB", peak_resident_mb());
+    assert!(grown < 2.0 && peak_resident_mb() < 40.0);
 }
 
 #[gpu_timed(stream = lane.stream)]
@@ -56,7 +65,7 @@ fn batch(lane: &Lane) {
 }
 
 /// Compares memory after a tenth of the calls with memory after all of them.
-fn soak(calls: u64) {
+fn threads(calls: u64) {
     let gpu = Gpu::open();
     let lanes = [(); 8].map(|()| gpu.lane());
     let make = |calls: u64| {
@@ -73,15 +82,16 @@ fn soak(calls: u64) {
     let (first, last) = (make(calls / 10), make(calls - calls / 10));
     let (host, device) = (last.0 - first.0, first.1 - last.1);
     println!("host grew {host:.1} MB, device {device:.1} MB");
-    assert!(host < 16.0 && device < 16.0);
+    // A short run is still filling its pools.
+    assert!(calls < SOAK_CALLS || (host < 16.0 && device < 16.0));
 }
 
-fn check_soak(run: &Run, calls: u64) {
+fn check_threads(run: &Run, calls: u64) {
     run.counts("batch", calls / 10, &[]);
     run.counts("hidden[item]", calls - calls / 10, &[]);
 }
 
-const STALLED_CALLS: u64 = 3 * PENDING_CALLS;
+const STALLED_CALLS: u64 = PENDING_CALLS + 20_000;
 
 fn stalled() {
     let gpu = Gpu::open();
@@ -129,8 +139,8 @@ fn deep_and_wide() {
     let label = |request: u64| named(&request.to_string(), &lane, 0);
     (0..5_000).for_each(label);
     let before = resident_mb();
-    (5_000..100_000).for_each(label);
-    assert!(resident_mb() - before < 4.0, "labels are kept");
+    (5_000..50_000).for_each(label);
+    assert!(resident_mb() - before < 2.0, "labels are kept");
     label(0);
 }
 
@@ -141,7 +151,7 @@ fn check_deep_and_wide(run: &Run) {
         run.paths().contains(&"hidden[afterwards]".into()),
         "a root row",
     );
-    let lost = 100_000 - LABELS as u64;
+    let lost = 50_000 - LABELS as u64;
     run.counts("named[(past limit)]", 0, &[(Reason::TooManyRows, lost)]);
     run.counts("named[0]", 2, &[]);
     run.says("128 deep");

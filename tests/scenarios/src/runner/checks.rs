@@ -79,7 +79,7 @@ impl Run {
             Target::Simulator => stats.max,
             Target::Gpu => stats.p50,
         };
-        let is_short = stats.min.0 < truth - truth / 100 - truth.min(US);
+        let is_short = stats.min.0 + US + truth / 100 < truth;
         let is_long = self.is_undisturbed && high.0 > truth + slack;
         let [min, p50, max] = [stats.min, stats.p50, stats.max].map(|time| time.0 as f64 / 1e3);
         if self.is_undisturbed {
