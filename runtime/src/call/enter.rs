@@ -215,15 +215,16 @@ impl Thread {
         let plan = &mut self.places[place].plan;
         let lists_kernels = settings().kernels;
         let (is_needed, has_events) = match placement {
-            Placement::Events(target) => (
-                target.rule != Rule::Seen && plan.doubts_named_stream(),
-                true,
-            ),
+            Placement::Events(target) if target.rule == Rule::Seen => {
+                (plan.doubts_settled_stream(), true)
+            }
+            Placement::Events(_) => (plan.doubts_named_stream(), true),
             Placement::Unplaced => (true, false),
             Placement::Graph(_) | Placement::Unmeasured(_) => return None,
         };
         let is_wanted = !plan.is_quiet()
-            && (is_needed | (!ticket.phase.is_warmup() && plan.is_busy_due(&mut self.random)));
+            && (is_needed
+                | (has_events && !ticket.phase.is_warmup() && plan.is_busy_due(&mut self.random)));
         (is_wanted || must_trace || lists_kernels || self.tracer.is_tracing())
             .then_some(has_events && !lists_kernels)
     }

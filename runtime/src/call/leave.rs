@@ -193,9 +193,7 @@ impl Thread {
             return Err(Reason::Captured);
         }
         if let Method::Events(target, _) = &timing.method {
-            if !is_traced {
-                plan.lost_a_call();
-            }
+            plan.guessed_wrong();
             if target.rule != Rule::Seen {
                 plan.checked_named_stream(false);
             }
@@ -250,7 +248,7 @@ impl Thread {
         }
         Ok(Reading::Events {
             context: live.live.context,
-            stream: live.label(),
+            stream: live.label()?,
             start: Arc::clone(start),
             end,
         })

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use crate::cuda::Stream;
 
-/// Calls in a row on one stream after which events on that stream take over from kernel records.
-const FIRST_STREAK: u32 = 2;
 /// Calls after which a function that has never queued anything is no longer traced.
 const QUIET_AFTER: u8 = 16;
 /// The gap between calls that are traced for `busy` grows fourfold up to this.
@@ -15,7 +13,8 @@ pub(super) struct Plan {
     /// The stream of the last `streak` calls that queued work.
     stream: Option<Arc<Stream>>,
     streak: u32,
-    /// Doubles with each call that a wrong guess loses, so that a restless function stays on records.
+    /// The streak at which events take over from kernel records. It doubles with each wrong guess,
+    /// so that a restless function stays on records.
     needed_streak: u32,
     /// How many more calls must use the named stream before records are not needed as a fallback.
     doubt: u32,
@@ -32,7 +31,7 @@ impl Default for Plan {
         Self {
             stream: None,
             streak: 0,
-            needed_streak: FIRST_STREAK,
+            needed_streak: 1,
             doubt: 1,
             calls_without_work: Some(0),
             until_trace: 0,
@@ -48,6 +47,12 @@ impl Plan {
         self.stream
             .as_ref()
             .filter(|stream| self.streak >= self.needed_streak && !stream.is_closed())
+    }
+
+    /// Whether events have yet to be tried on the settled stream.
+    #[inline]
+    pub(super) fn doubts_settled_stream(&self) -> bool {
+        self.streak == self.needed_streak
     }
 
     #[inline]
@@ -82,7 +87,7 @@ impl Plan {
         }
     }
 
-    pub(super) fn lost_a_call(&mut self) {
+    pub(super) fn guessed_wrong(&mut self) {
         self.needed_streak = self.needed_streak.saturating_mul(2);
     }
 

@@ -52,7 +52,7 @@ impl Streams {
         } else {
             self.find(
                 key,
-                |stream| stream.still_has_handle(driver),
+                |stream| stream.is_in_same_context(driver),
                 Stream::unwatched,
             )
         })

@@ -33,36 +33,38 @@ pub(crate) struct PollSum {
 #[derive(Default)]
 pub(crate) struct BusySum {
     busy: Nanos,
-    span: Nanos,
-    incomplete: bool,
+    span: PollSum,
 }
 
 impl Joint<BusySum> {
-    /// `None` stands for a part that could not be measured.
-    pub(super) fn add_busy(self, registry: &mut Registry, ticket: Ticket, busy: Option<Nanos>) {
-        self.add_and_file(registry, ticket, busy, |sum| &mut sum.busy);
+    pub(super) fn add_busy(
+        self,
+        registry: &mut Registry,
+        ticket: Ticket,
+        busy: Result<Nanos, Reason>,
+    ) {
+        self.add_and_file(registry, ticket, |sum| match busy {
+            Ok(busy) => sum.busy += busy,
+            Err(reason) => sum.span.add(Err(reason)),
+        });
     }
 
+    /// For a call that has a part without records.
     pub(crate) fn spoil(&self) {
-        lock(&self.0).incomplete = true;
+        lock(&self.0).span.add(Err(Reason::NoRecords));
     }
 
     fn add_and_file(
         self,
         registry: &mut Registry,
         ticket: Ticket,
-        time: Option<Nanos>,
-        field: fn(&mut BusySum) -> &mut Nanos,
+        part: impl FnOnce(&mut BusySum),
     ) {
-        let sum = self.add(|sum| match time {
-            Some(time) => *field(sum) += time,
-            None => sum.incomplete = true,
-        });
         if let Some(BusySum {
             busy: busy @ Nanos(1..),
             span,
-            incomplete: false,
-        }) = sum
+        }) = self.add(part)
+            && let Ok(span) = span.total()
             && let Some(tally) = registry.tally(ticket)
         {
             tally.add_busy(ticket, busy, span);
@@ -82,17 +84,13 @@ pub(crate) struct Claim {
 impl Claim {
     pub(super) fn settle(self, registry: &mut Registry, mut outcome: Result<Sample, Reason>) {
         if let Some(busy) = self.busy {
-            let span = match outcome {
-                Ok(sample) => Some(sample.gpu),
-                Err(reason) => (reason == Reason::NoGpuWork).then_some(Nanos(0)),
-            };
-            busy.add_and_file(registry, self.ticket, span, |sum| &mut sum.span);
+            busy.add_and_file(registry, self.ticket, |sum| sum.span.add(outcome));
         }
         if let Some(polls) = self.polls {
             let Some(sum) = polls.add(|sum| sum.add(outcome)) else {
                 return;
             };
-            outcome = sum.failure.map_or(sum.sample.ok_or(Reason::NoGpuWork), Err);
+            outcome = sum.total();
         }
         if let Some(tally) = registry.tally(self.ticket) {
             tally.settle(self.ticket, outcome, self.work);
@@ -101,6 +99,11 @@ impl Claim {
 }
 
 impl PollSum {
+    fn total(&self) -> Result<Sample, Reason> {
+        self.failure
+            .map_or(self.sample.ok_or(Reason::NoGpuWork), Err)
+    }
+
     fn add(&mut self, poll: Result<Sample, Reason>) {
         match poll {
             Ok(Sample { gpu, source }) => {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use super::driver::Driver;
 use super::gate::{Gate, Pass};
-use super::handles::{ContextHandle, DeviceHandle, EventHandle, StreamHandle};
+use super::handles::{ContextHandle, DeviceHandle, EventHandle};
 use super::stamps::StampKernel;
 use crate::report::Reason;
 use crate::sync::lock;
@@ -163,16 +163,6 @@ impl Context {
             self.close();
             lock(&CONTEXTS).retain(|known| !std::ptr::eq(*known, self));
         }
-    }
-}
-
-impl LiveContext<'_> {
-    /// Whether a kernel has faulted, after which nothing in the context completes.
-    pub(crate) fn has_faulted(&self) -> bool {
-        let Context { driver, handle, .. } = *self.context;
-        // SAFETY: the legacy stream of the current context always exists.
-        let legacy_id = |id| unsafe { (driver.call.stream_get_id)(StreamHandle::LEGACY, id) };
-        driver.within(handle, || driver.get(legacy_id)).is_err()
     }
 }
 

@@ -91,22 +91,15 @@ pub(crate) struct Stream {
     pub(crate) key: StreamKey,
     gate: Gate,
     /// Found at first use, since a callback may not ask the driver.
-    identity: OnceLock<Identity>,
+    context: OnceLock<&'static Context>,
     /// How many things any thread has been seen to queue on it.
     queued: AtomicU64,
-}
-
-#[derive(Clone, Copy)]
-struct Identity {
-    context: &'static Context,
-    id: u64,
 }
 
 /// A stream that is alive, and will be until this is dropped.
 pub(crate) struct LiveStream<'a> {
     pub(crate) live: LiveContext<'a>,
     pub(super) handle: StreamHandle,
-    id: u64,
 }
 
 /// What a graph capture means for a stream.
@@ -121,11 +114,11 @@ pub(crate) enum Capture {
 
 impl Stream {
     fn new(key: StreamKey) -> Arc<Self> {
-        let (gate, identity) = (Gate::default(), OnceLock::new());
+        let (gate, context) = (Gate::default(), OnceLock::new());
         Arc::new(Self {
             key,
             gate,
-            identity,
+            context,
             queued: AtomicU64::new(0),
         })
     }
@@ -150,10 +143,7 @@ impl Stream {
     /// Closes the streams of a context that is about to go.
     pub(crate) fn close_in(context: ContextHandle) {
         Self::close_where(|stream| {
-            let known = stream
-                .identity
-                .get()
-                .map(|identity| identity.context.handle);
+            let known = stream.context.get().map(|context| context.handle);
             stream.key.context.or(known) == Some(context)
         });
     }
@@ -192,64 +182,67 @@ impl Stream {
         self.queued.load(Ordering::Relaxed)
     }
 
-    /// Whether the handle, which the host vouches for, still names this stream and not a later one.
-    pub(crate) fn still_has_handle(&self, driver: &Driver) -> bool {
-        self.identity.get().is_some_and(|identity| {
-            identity.context.exists() && self.id_in(driver, identity.context) == Ok(identity.id)
-        })
+    /// Whether the handle, which the host vouches for, is still in the context that it was in.
+    pub(crate) fn is_in_same_context(&self, driver: &Driver) -> bool {
+        let is_same = |context: &&Context| {
+            context.exists() && self.context_handle(driver) == Ok(context.handle)
+        };
+        self.context.get().is_some_and(is_same)
     }
 
     #[inline]
     pub(crate) fn enter(&self, driver: &'static Driver) -> Result<LiveStream<'_>, Reason> {
         let Some(pass) = self.gate.enter() else {
             let context_closed = self
-                .identity
+                .context
                 .get()
-                .is_some_and(|it| it.context.gate.is_closed());
+                .is_some_and(|context| context.is_closed());
             return Err(if context_closed {
                 Reason::ContextDestroyed
             } else {
                 Reason::StreamDestroyed
             });
         };
-        let Identity { context, id } = match self.identity.get() {
-            Some(&identity) => identity,
-            None => self.identify(driver)?,
+        let context = if let Some(&context) = self.context.get() {
+            context
+        } else {
+            let context = Context::of(driver, self.context_handle(driver)?)?;
+            self.context.get_or_init(|| context)
         };
         let live = context.admit(Some(pass)).ok_or(Reason::ContextDestroyed)?;
         Ok(LiveStream {
             live,
             handle: self.key.handle,
-            id,
         })
     }
 
-    #[cold]
-    fn identify(&self, driver: &'static Driver) -> Result<Identity, Reason> {
-        let handle = match self.key.context {
-            Some(context) => context,
-            None => driver
-                // SAFETY: the caller holds the gate, so the stream is alive.
-                .get(|context| unsafe { (driver.call.stream_get_ctx)(self.key.handle, context) })?
-                .ok_or(Reason::DriverError)?,
-        };
-        let context = Context::of(driver, handle)?;
-        let id = self.id_in(driver, context)?;
-        Ok(*self.identity.get_or_init(|| Identity { context, id }))
-    }
-
-    fn id_in(&self, driver: &Driver, context: &Context) -> Result<u64, Reason> {
-        driver.within(context.handle, || {
-            // SAFETY: both callers know the handle to be alive.
-            driver.get(|id| unsafe { (driver.call.stream_get_id)(self.key.handle, id) })
-        })
+    fn context_handle(&self, driver: &Driver) -> Result<ContextHandle, Reason> {
+        if let Some(context) = self.key.context {
+            return Ok(context);
+        }
+        // SAFETY: both callers know the handle to be alive.
+        let context = |context| unsafe { (driver.call.stream_get_ctx)(self.key.handle, context) };
+        driver.get(context)?.ok_or(Reason::DriverError)
     }
 }
 
 impl LiveStream<'_> {
+    /// The stream must not be capturing.
     #[inline]
-    pub(crate) fn label(&self) -> StreamLabel {
-        StreamLabel::new(self.live.context.device, self.handle, self.id)
+    pub(crate) fn label(&self) -> Result<StreamLabel, Reason> {
+        let Context {
+            driver,
+            handle,
+            device,
+            ..
+        } = *self.live.context;
+        // SAFETY: the stream is alive, and the pointer is to a local.
+        let id = |id| unsafe { (driver.call.stream_get_id)(self.handle, id) };
+        Ok(StreamLabel::new(
+            device,
+            self.handle,
+            driver.within(handle, || driver.get(id))?,
+        ))
     }
 
     #[inline]
@@ -277,5 +270,18 @@ impl LiveStream<'_> {
                 (driver.call.event_record)(event, self.handle)
             })
         })
+    }
+}
+
+impl LiveContext<'_> {
+    /// Whether a kernel has faulted, after which nothing in the context completes.
+    pub(crate) fn has_faulted(self) -> bool {
+        // Of the calls that return the fault, this one cannot disturb a capture.
+        LiveStream {
+            live: self,
+            handle: StreamHandle::LEGACY,
+        }
+        .capture()
+        .is_err()
     }
 }

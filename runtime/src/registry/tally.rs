@@ -42,7 +42,8 @@ pub(crate) struct Tally {
     gpu: StatsBuilder,
     busy: StatsBuilder,
     host: StatsBuilder,
-    busy_permille: SketchBuilder,
+    /// By [`Source`], because only events see the idle time before and after a call's work.
+    busy_permille: [SketchBuilder; 3],
     warmup_gpu: StatsBuilder,
     warmup_host: StatsBuilder,
     first_gpu: Option<Nanos>,
@@ -128,11 +129,10 @@ impl Tally {
         }
     }
 
-    pub(crate) fn add_busy(&mut self, ticket: Ticket, busy: Nanos, span: Nanos) {
+    pub(crate) fn add_busy(&mut self, ticket: Ticket, busy: Nanos, span: Sample) {
         self.busy.add(busy, ticket.recursive);
-        let share = busy.0 as f64 / span.0.max(1) as f64;
-        self.busy_permille
-            .add((share.min(1.0) * 1000.0).round() as u64);
+        let share = busy.0 as f64 / span.gpu.0.max(1) as f64;
+        self.busy_permille[span.source as usize].add((share.min(1.0) * 1000.0).round() as u64);
     }
 
     pub(crate) fn add_kernel(&mut self, name: Arc<str>, time: Nanos) {
@@ -156,6 +156,11 @@ impl Tally {
             .chain([(Reason::Unfinished, unfinished)]);
         let mut streams: Vec<StreamUse> = self.streams.iter().map(|&label| label.into()).collect();
         streams.sort();
+        let usual_source = if record_samples > event_samples {
+            Source::Records
+        } else {
+            Source::Events
+        };
         let kernels = self
             .kernels
             .iter()
@@ -175,7 +180,7 @@ impl Tally {
             event_samples,
             record_samples,
             replay_samples,
-            busy_permille: self.busy_permille.build(),
+            busy_permille: self.busy_permille[usual_source as usize].build(),
             warmup: Warmup {
                 gpu_ns: self.warmup_gpu.build(),
                 host_ns: self.warmup_host.build(),

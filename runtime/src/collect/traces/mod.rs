@@ -16,7 +16,7 @@ use self::traced_call::{Operation, TracedCall};
 use super::{BusySum, Claim, Joint, Mail};
 use crate::clock::Tick;
 use crate::cuda::cupti::{self, Cupti, Delivery, Queues, Record};
-use crate::cuda::{Context, StreamHandle};
+use crate::cuda::{Context, LiveContext, StreamHandle};
 use crate::limits;
 use crate::registry::{Registry, Ticket, registry};
 use crate::report::Reason;
@@ -141,7 +141,7 @@ impl Traces {
         // After a fault, the buffer with that context's records comes back only by force.
         for context in Context::all() {
             if !self.faulted.contains(&context.id)
-                && context.enter().is_some_and(|live| live.has_faulted())
+                && context.enter().is_some_and(LiveContext::has_faulted)
             {
                 self.faulted.push(context.id);
                 self.forced_because = Some(Reason::DriverError);

@@ -121,7 +121,7 @@ impl TracedCall {
             busy.add_busy(
                 registry,
                 self.ticket,
-                self.failure.is_none().then(|| self.busy.total()),
+                self.failure.map_or(Ok(self.busy.total()), Err),
             );
         }
         let Some(claim) = claim else { return };
