@@ -19,7 +19,7 @@ impl Display for Time {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.abs() {
             size if size.is_nan() => Ok(()),
-            ..100.0 => write!(out, "{:.1} ns", self.0),
+            ..1e3 => write!(out, "{:.1} ns", self.0),
             ..1e5 => write!(out, "{:.2} µs", self.0 / 1e3),
             _ => write!(out, "{:.3} ms", self.0 / 1e6),
         }
