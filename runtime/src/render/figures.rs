@@ -2,7 +2,7 @@
 
 use super::units;
 use crate::Report;
-use crate::report::{Function, Nanos, Reason, Stats};
+use crate::report::{Function, Kernel, Nanos, Reason, Stats};
 
 /// The most that a pair of markers adds to a span.
 const MARKER_COST_NS: f64 = 5_000.0;
@@ -113,13 +113,36 @@ pub(crate) enum Trust {
 impl Total {
     /// The time, marked `~` or `>` unless it is exact.
     pub(crate) fn text(self) -> String {
-        let mark = match self.trust {
-            Trust::Exact => "",
-            Trust::Estimate => "~",
-            Trust::AtLeast => ">",
-        };
-        format!("{mark}{}", units::time(self.time))
+        format!("{}{}", self.trust.mark(), units::time(self.time))
     }
+}
+
+impl Trust {
+    pub(crate) fn mark(self) -> &'static str {
+        match self {
+            Self::Exact => "",
+            Self::Estimate => "~",
+            Self::AtLeast => ">",
+        }
+    }
+}
+
+/// Its kernels, scaled up like its total. Those of graph replays are not recorded.
+pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
+    let (scale, trust) = match (Clock::Gpu.total(function), &function.gpu_ns) {
+        (Some(total), Some(stats)) if function.replay_samples == 0 => (
+            total.time.0.max(1) as f64 / stats.total.0.max(1) as f64,
+            total.trust,
+        ),
+        _ => (1.0, Trust::AtLeast),
+    };
+    let scaled = |number: u64| (number as f64 * scale).round() as u64;
+    let kernels = function.kernels.iter().map(|kernel| Kernel {
+        name: kernel.name.clone(),
+        calls: scaled(kernel.calls),
+        total_ns: Nanos(scaled(kernel.total_ns.0)),
+    });
+    (kernels.collect(), trust)
 }
 
 /// Whether a call that went unmeasured for `reason` leaves GPU time out of the total.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::figures::Clock;
+use super::figures::{self, Clock};
 use super::names;
 use super::text;
 use super::tree::CallTree;
@@ -35,7 +35,8 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
                 inside += tree.weights[child] + tree.nodes[child].warmup_in_parent_ns;
             }
         }
-        let kernels = function.kernels.iter().filter(|_| tree.clock == Clock::Gpu);
+        let (kernels, _) = figures::kernels(function);
+        let kernels = kernels.iter().filter(|_| tree.clock == Clock::Gpu);
         for kernel in kernels.filter(|kernel| kernel.total_ns.0 > 0) {
             writeln!(
                 out,

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::figures::{self, Clock};
+use super::figures::{self, Clock, Total, Trust};
 use super::names::Names;
 use super::tree::CallTree;
 use super::{text, units};
-use crate::report::{Function, Kernel, Nanos};
+use crate::report::{Kernel, Nanos};
 
 /// The kernels of a function that get a row each. The rest share one.
 const MOST_KERNELS: usize = 10;
@@ -52,8 +52,14 @@ impl Cell {
         }
     }
 
-    fn count(count: u64) -> Self {
-        Self::of(Some(count as f64), |_| units::count(count))
+    fn count(count: u64, trust: Trust) -> Self {
+        Self::of(Some(count as f64), |_| {
+            format!("{}{}", trust.mark(), units::count(count))
+        })
+    }
+
+    fn total(total: Total) -> Self {
+        Self::of(Some(total.time.0 as f64), |_| total.text())
     }
 
     fn time(time: Option<Nanos>) -> Self {
@@ -146,17 +152,15 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
     let mut cells = if figures::is_all_warmup(function) {
         title.push_str(" (warm-up)");
         vec![
-            Cell::count(function.warmup_calls),
+            Cell::count(function.warmup_calls, Trust::Exact),
             Cell::time(stats.map(|stats| stats.total)),
             Cell::time(None),
         ]
     } else {
         let total = tree.clock.total(function);
         vec![
-            Cell::count(figures::steady_calls(function)),
-            total.map_or(Cell::time(None), |total| {
-                Cell::of(Some(total.time.0 as f64), |_| total.text())
-            }),
+            Cell::count(figures::steady_calls(function), Trust::Exact),
+            total.map_or(Cell::time(None), Cell::total),
             Cell::of(
                 total.and_then(|total| tree.share(total.time)),
                 units::percent,
@@ -188,13 +192,15 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
 
 /// The node's self time, with its kernels beneath.
 fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
-    let row = |kind, depth, title, calls: Option<u64>, total: Nanos| {
+    let row = |kind, depth, title, calls: Option<u64>, time: Nanos, trust| {
         let mut cells = vec![
-            calls.map(Cell::count).unwrap_or_default(),
-            Cell::time(Some(total)),
-            Cell::of(tree.share(total), units::percent),
+            calls
+                .map(|calls| Cell::count(calls, trust))
+                .unwrap_or_default(),
+            Cell::total(Total { time, trust }),
+            Cell::of(tree.share(time), units::percent),
         ];
-        cells.extend(calls.map(|calls| Cell::time(total.0.checked_div(calls).map(Nanos))));
+        cells.extend(calls.map(|calls| Cell::time(time.0.checked_div(calls).map(Nanos))));
         Row {
             kind,
             depth,
@@ -205,30 +211,34 @@ fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
     };
     let mut rows = Vec::new();
     if let Some(time) = tree.self_time(node) {
-        rows.push(row(Kind::SelfTime, depth, "(self)".to_owned(), None, time));
+        rows.push(row(
+            Kind::SelfTime,
+            depth,
+            "(self)".to_owned(),
+            None,
+            time,
+            Trust::Exact,
+        ));
         depth += 1;
     }
     if tree.clock == Clock::Gpu {
-        rows.extend(
-            kernels(&tree.nodes[node].function)
-                .into_iter()
-                .map(|kernel| {
-                    let title = format!("· {}", text::plain(&kernel.name));
-                    row(
-                        Kind::Kernel,
-                        depth,
-                        title,
-                        Some(kernel.calls),
-                        kernel.total_ns,
-                    )
-                }),
-        );
+        let (kernels, trust) = figures::kernels(&tree.nodes[node].function);
+        rows.extend(heaviest(kernels).into_iter().map(|kernel| {
+            let title = format!("· {}", text::plain(&kernel.name));
+            row(
+                Kind::Kernel,
+                depth,
+                title,
+                Some(kernel.calls),
+                kernel.total_ns,
+                trust,
+            )
+        }));
     }
     rows
 }
 
-fn kernels(function: &Function) -> Vec<Kernel> {
-    let mut kernels = function.kernels.clone();
+fn heaviest(mut kernels: Vec<Kernel>) -> Vec<Kernel> {
     kernels.sort_by_key(|kernel| Reverse(kernel.total_ns));
     if kernels.len() > MOST_KERNELS + 1 {
         let rest = kernels.split_off(MOST_KERNELS);

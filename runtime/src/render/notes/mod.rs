@@ -143,9 +143,9 @@ impl Notes<'_> {
                 .get(parent)
                 .is_some_and(|node| node.function.warmup_calls > 0)
         };
-        let outermost: HashSet<_> = (nodes
-            .iter()
-            .filter(|node| !node.parent.is_some_and(in_warm_caller)))
+        let outermost: HashSet<_> = (nodes.iter().filter(|node| {
+            node.function.warmup_calls > 0 && !node.parent.is_some_and(in_warm_caller)
+        }))
         .map(|node| (&node.function.name, &node.function.label))
         .collect();
         let warmed = self.those(|function| {

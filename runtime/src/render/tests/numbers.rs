@@ -5,7 +5,7 @@ use crate::render::figures::{self, Clock};
 use crate::render::tree::CallTree;
 use crate::render::units;
 use crate::report::example::{MS, US, on_gpu, on_host, report, stream};
-use crate::report::{Function, Nanos, Note, Reason, Topic};
+use crate::report::{Function, Kernel, Nanos, Note, Reason, Topic};
 
 /// The words of the table's row for `name`, after the name.
 fn cells(report: &Report, name: &str) -> String {
@@ -94,6 +94,20 @@ fn replays_that_were_all_warmup_are_shown_and_labelled() {
     let report = report([(None, on_gpu("layer", &[]).replayed().warmed_by(&[MS; 3]))]);
     assert!(cells(&report, "layer").starts_with("(warm-up) 3 3.00 ms - 1.00 ms"));
     assert!(!report.to_string().contains("no replay was timed"));
+}
+
+#[test]
+fn kernels_are_scaled_up_with_their_function() {
+    let kernels = vec![Kernel {
+        name: "gemm".to_owned(),
+        calls: 20,
+        total_ns: Nanos(9 * MS),
+    }];
+    let sampled = on_gpu("f", &[MS; 10]).missing(Reason::SampledOut, 90);
+    assert_eq!(
+        cells(&report([(None, Function { kernels, ..sampled })]), "· gemm"),
+        "~200 ~90.0 ms 90% 450 µs"
+    );
 }
 
 #[test]
