@@ -178,7 +178,7 @@ fn check_caught(run: &Run) {
 }
 
 /// Runs `child` in a fork, and gives its wait status.
-fn in_fork(child: impl FnOnce()) -> i32 {
+pub fn in_fork(child: impl FnOnce()) -> i32 {
     let mut status = 0;
     // SAFETY: the child ends without returning, and an alarm ends it if it deadlocks.
     unsafe {

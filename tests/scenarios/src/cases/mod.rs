@@ -8,6 +8,7 @@ mod futures;
 mod graphs;
 mod limits;
 mod measuring;
+mod misuse;
 mod random;
 mod settings;
 mod sharing;
@@ -25,6 +26,7 @@ pub fn all() -> Suite {
         limits::add,
         exits::add,
         driver::add,
+        misuse::add,
         accuracy::add,
         measuring::add,
         streams::add,

@@ -175,7 +175,7 @@ fn play(seed: u64, has_errors: bool) {
     let calls: u64 = report.functions.iter().map(|row| row.calls).sum();
     let objects = simulator::live_objects().unwrap() as u64;
     println!("{calls} calls, {objects} driver objects");
-    assert!(objects < calls.max(1_000), "events are not reused");
+    assert!(objects < calls / 2, "events are not reused");
     drop(gpu);
     assert!(soon(5, || !is_primary_active()), "the context is kept");
 }

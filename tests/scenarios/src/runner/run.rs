@@ -152,7 +152,9 @@ impl Run {
         let is_heading = |line: &&str| line.starts_with("function ") && line.contains(" calls");
         let summaries = self.stderr.lines().filter(is_heading).count();
         self.equal("summaries", summaries, scenario.summaries);
-        for text in ["NaN", "simulated driver:", "\x1b[", "panicked at runtime"] {
+        let has_alarm = self.has_said("simulated driver:");
+        self.equal("an alarm", has_alarm, scenario.name.starts_with("misuse/"));
+        for text in ["NaN", "\x1b[", "panicked at runtime"] {
             self.expect(!self.has_said(text), &format!("no {text:?} on stderr"));
         }
         if !scenario.expects_notes {
