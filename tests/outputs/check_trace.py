@@ -71,7 +71,7 @@ def main() -> int:
     print(f"{crossed} spans cross another, and {loose} of {len(calls)} arrows lack an end")
     print(f"streams overlap for {together / 1e6:.3f} ms")
     early, when = max(leads, default=(0, 0))
-    print(f"a GPU span starts at most {early / 1000:.1f} µs before its call (at {when / 1e9:.3f} s)")
+    print(f"a GPU span starts at most {max(early, 0) / 1000:.1f} µs before its call (at {when / 1e9:.3f} s)")
     too_early = early > arguments.most_early * 1000
     return int(not spans or crossed > 0 or loose > 0 or too_early or (arguments.overlap and together == 0))
 

@@ -1,5 +1,6 @@
 //! The timeline in Chrome's trace event format, which Perfetto opens.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -56,8 +57,10 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let empty = Timeline::default();
     let timeline = report.timeline.as_ref().unwrap_or(&empty);
     let names = Names::of(report);
-    let titles = Titles {
+    let lanes = tracks::lanes(timeline);
+    let spans = Spans {
         timeline,
+        tails: arrow_tails(&lanes, timeline),
         nodes: report
             .tree
             .iter()
@@ -69,7 +72,6 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             .map(|name| text::plain(name))
             .collect(),
     };
-    let lanes = tracks::lanes(timeline);
     let mut events = Vec::new();
     let mut last_group = None;
     for (lane, tid) in lanes.iter().zip(FIRST_TID..) {
@@ -91,7 +93,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         events.extend(
             lane.slices
                 .iter()
-                .map(|slice| Event::Span(titles.span(lane, tid, slice))),
+                .map(|slice| Event::Span(spans.span(lane, tid, slice))),
         );
     }
     if let Some(note) = timeline_cut(report) {
@@ -123,13 +125,30 @@ fn micros(time: Nanos) -> f64 {
     time.0 as f64 / 1000.0
 }
 
-struct Titles<'a> {
+/// For each call, the slice that Perfetto reads first. It drops an arrow that points back in time,
+/// and a GPU span can seem to start a few microseconds before its call.
+fn arrow_tails<'a>(lanes: &'a [Lane], timeline: &Timeline) -> Vec<Option<&'a Slice>> {
+    let order = |slice: &Slice| (slice.start, Reverse(slice.end));
+    let mut tails = vec![None; timeline.calls.len()];
+    for slice in lanes.iter().flat_map(|lane| &lane.slices) {
+        if let What::Call(call) = slice.what
+            && tails[call].is_none_or(|tail| order(slice) < order(tail))
+        {
+            tails[call] = Some(slice);
+        }
+    }
+    tails
+}
+
+/// Makes the event for each slice.
+struct Spans<'a> {
     timeline: &'a Timeline,
+    tails: Vec<Option<&'a Slice>>,
     nodes: Vec<String>,
     kernels: Vec<String>,
 }
 
-impl Titles<'_> {
+impl Spans<'_> {
     fn span(&self, lane: &Lane, tid: u64, slice: &Slice) -> Span<'_> {
         let (name, cat, arrow) = match slice.what {
             What::Kernel(name) => (self.kernels.get(name), "kernel", None),
@@ -142,10 +161,11 @@ impl Titles<'_> {
                     (false, false) => "host",
                     (false, true) => "host,warm-up",
                 };
+                let is_tail = self.tails[index].is_some_and(|tail| std::ptr::eq(tail, slice));
                 let arrow = Arrow {
                     bind_id: index + 1,
-                    flow_out: !on_gpu,
-                    flow_in: on_gpu,
+                    flow_out: is_tail,
+                    flow_in: !is_tail,
                 };
                 let has_both_ends = call.thread.is_some() && !call.gpu.is_empty();
                 (

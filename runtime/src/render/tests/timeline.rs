@@ -121,6 +121,17 @@ fn an_arrow_joins_a_call_to_its_gpu_span_and_a_replay_has_none() {
 }
 
 #[test]
+fn an_arrow_never_points_back_in_time() {
+    let early = CallSpan {
+        start_ns: Nanos(3000),
+        ..call(0, Some(0), on_stream(0, 1000, 9000))
+    };
+    let events = events(vec![early], Vec::new(), 0);
+    let (host, gpu) = (of_category(&events, "host"), of_category(&events, "gpu"));
+    assert_eq!([&gpu[0]["flow_out"], &host[0]["flow_in"]], [true, true]);
+}
+
+#[test]
 fn a_cut_timeline_says_so() {
     let events = events(
         vec![call(0, Some(0), on_stream(0, 0, 1000))],
