@@ -17,12 +17,23 @@ impl Declared {
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, serial: u64) -> Option<HeldStream> {
+    pub(super) fn remove(&mut self, serial: u64) {
+        if self
+            .0
+            .last()
+            .is_some_and(|&(innermost, _)| innermost >= serial)
+        {
+            self.search_and_remove(serial);
+        }
+    }
+
+    #[inline(never)]
+    fn search_and_remove(&mut self, serial: u64) {
         let place = self
             .0
             .iter()
-            .rposition(|&(declared_by, _)| declared_by <= serial)?;
-        (self.0[place].0 == serial).then(|| self.0.remove(place).1)
+            .rposition(|&(declared_by, _)| declared_by == serial);
+        place.map(|place| self.0.remove(place));
     }
 
     #[inline]

@@ -26,7 +26,7 @@ pub struct AsyncCall {
 /// What the polls of a measured call add up to.
 pub(super) struct Polls {
     ticket: Ticket,
-    work: Work,
+    pub(super) work: Work,
     count: u64,
     is_complete: bool,
     host: Nanos,
@@ -120,27 +120,27 @@ impl AsyncCall {
             None => StreamChoice::Unknown,
         };
         let serial = thread.next_serial();
-        thread.declare(serial, stream);
+        thread.declare(serial, &stream);
         match (self.node, &self.polls) {
             (Some(node), Some(polls)) => {
                 let place = thread.places.of(&thread.outbox, node);
-                let placement = match thread.placement(place, stream) {
+                let placement = match thread.placement(place, &stream) {
                     // A replay is one call, so it gets one pair of stamps.
                     Placement::Graph(_) if polls.count > 0 => {
                         Placement::Unmeasured(Reason::Captured)
                     }
                     placement => placement,
                 };
-                thread.start_timing(
+                thread.start(
                     serial,
                     place,
                     polls.ticket,
-                    polls.work,
+                    || polls.work,
                     placement,
                     polls.busy.is_some(),
                 );
             }
-            (Some(node), None) => thread.push_frame(serial, node, false, None),
+            (Some(node), None) => thread.push_frame(serial, node, None),
             (None, _) => {}
         }
         serial

@@ -29,7 +29,7 @@ pub(super) fn note_queued(stream: Option<&Stream>) {
     }
 }
 
-/// Unwatched calls read finished markers themselves: after this many calls, or this long.
+/// When calls have to read finished markers themselves, they do after this many calls, or this long.
 const READ_AFTER: (u32, Nanos) = (64, Nanos(1_000_000));
 
 /// A thread's markers.

@@ -1,10 +1,16 @@
 //! One timed call, from the attribute's guard to its pending sample.
 //!
-//! Read `enter`, `placement` and `leave` in that order.
+//! Read `enter`, `placement`, `start`, `reading` and `leave` in that order.
+
+#![expect(
+    clippy::inline_always,
+    reason = "a call without GPU work costs little but its function calls"
+)]
 
 mod activity;
 mod declared;
 mod enter;
+mod frame;
 mod future;
 mod label;
 mod leave;
@@ -14,6 +20,8 @@ mod places;
 mod plan;
 #[cfg(feature = "nvtx")]
 mod ranges;
+mod reading;
+mod start;
 mod streams;
 mod thread;
 mod tracer;
@@ -69,10 +77,18 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Begins the call. It ends when the guard is dropped.
     pub fn enter(&self) -> Guard {
+        let serial = match self.label {
+            None => Thread::with(|thread| thread.enter(self, None)),
+            Some(_) => self.enter_with_label(),
+        };
+        serial.map_or(Guard::OFF, Guard::new)
+    }
+
+    #[inline(never)]
+    fn enter_with_label(&self) -> Option<u64> {
         label::with_text(self.label, |label| {
             Thread::with(|thread| thread.enter(self, label))
         })
-        .map_or(Guard::OFF, Guard::new)
     }
 
     fn work(&self) -> Work {
@@ -107,7 +123,7 @@ impl Drop for Guard {
     #[inline]
     fn drop(&mut self) {
         if self.serial != 0 {
-            leave::end(self.serial, None);
+            leave::end_call(self.serial);
         }
     }
 }

@@ -49,11 +49,30 @@ impl Placement {
 }
 
 impl Thread {
-    #[inline]
-    pub(super) fn placement(&mut self, place: PlaceId, choice: StreamChoice) -> Placement {
+    #[inline(always)]
+    pub(super) fn placement(&mut self, place: PlaceId, choice: &StreamChoice) -> Placement {
         let Ok(driver) = cuda::driver() else {
             return Placement::Unmeasured(Reason::NoDriver);
         };
+        let has_no_lead = matches!(choice, StreamChoice::Unknown)
+            && self.declared.is_empty()
+            && settings().stream.is_none()
+            && self.activity.capture.is_none()
+            && self.places[place].plan.settled_stream().is_none();
+        match cupti::watching() {
+            Some(_) if has_no_lead => Placement::Unplaced,
+            None if has_no_lead => Placement::Unmeasured(Reason::NoStream),
+            _ => self.placement_on_stream(driver, place, *choice),
+        }
+    }
+
+    #[inline(never)]
+    fn placement_on_stream(
+        &mut self,
+        driver: &'static Driver,
+        place: PlaceId,
+        choice: StreamChoice,
+    ) -> Placement {
         let watched = cupti::watching().is_some();
         let target = self.target(driver, place, choice).and_then(|target| {
             let capture = target.stream.enter(driver)?.capture()?;
@@ -105,7 +124,7 @@ impl Thread {
         // Another thread may have ended the capture.
         self.activity
             .capture
-            .take_if(|stream| !is_capturing(driver, stream));
+            .take_if(|stream| stream.is_closed() || is_capturing(driver, stream) == Ok(false));
 
         let plan = &self.places[place].plan;
         let (named, rule) = match choice {
@@ -144,9 +163,6 @@ impl Thread {
     }
 }
 
-pub(super) fn is_capturing(driver: &'static Driver, stream: &Stream) -> bool {
-    stream
-        .enter(driver)
-        .and_then(|live| live.capture())
-        .is_ok_and(|capture| capture != Capture::None)
+pub(super) fn is_capturing(driver: &'static Driver, stream: &Stream) -> Result<bool, Reason> {
+    Ok(stream.enter(driver)?.capture()? != Capture::None)
 }

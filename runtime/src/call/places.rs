@@ -31,16 +31,45 @@ pub(super) enum Found {
 /// The addresses of the site and of the instance's name, and the caller's node.
 type Key = (usize, usize, u32);
 
+#[inline]
+fn key_of(caller: Option<&Node>, call: &Call) -> Key {
+    let caller = caller.map_or(u32::MAX, |caller| caller.id.0.into());
+    (
+        std::ptr::from_ref(call.site).addr(),
+        call.instance.as_ptr().addr(),
+        caller,
+    )
+}
+
 #[derive(Default)]
 pub(super) struct Places {
     all: Vec<Place>,
+    recent: Recent,
     by_node: FxHashMap<NodeId, PlaceId>,
     unlabelled: FxHashMap<Key, Found>,
     labelled: FxHashMap<Key, FxHashMap<Box<str>, PlaceId>>,
 }
 
-impl Places {
+/// The last answer for each of some unlabelled keys, which is quicker to check than a hash map.
+struct Recent([(Key, Found); Self::SLOTS]);
+
+impl Recent {
+    const SLOTS: usize = 64;
+
     #[inline]
+    fn slot(&mut self, (site, instance, caller): Key) -> &mut (Key, Found) {
+        &mut self.0[(site >> 3 ^ instance ^ caller as usize) % Self::SLOTS]
+    }
+}
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self([((0, 0, 0), Found::Filtered); Self::SLOTS])
+    }
+}
+
+impl Places {
+    #[inline(always)]
     pub(super) fn find(
         &mut self,
         outbox: &Outbox,
@@ -48,25 +77,34 @@ impl Places {
         call: &Call,
         label: Option<&str>,
     ) -> Found {
-        let caller_id = caller.map_or(u32::MAX, |caller| caller.id.0.into());
-        let key = (
-            std::ptr::from_ref(call.site).addr(),
-            call.instance.as_ptr().addr(),
-            caller_id,
-        );
-        let by_label = label.and_then(|label| self.labelled.get(&key)?.get(label));
-        match by_label
-            .map(|&place| Found::Place(place))
-            .or_else(|| self.unlabelled.get(&key).copied())
-        {
-            Some(found) => found,
-            None => self.learn(
-                outbox,
-                key,
-                find_node(caller, call.site, call.instance, label, call.warmup),
-                label,
-            ),
+        let key = key_of(caller, call);
+        match *self.recent.slot(key) {
+            (known, found) if known == key && label.is_none() => found,
+            _ => self.look_up(outbox, caller, call, label),
         }
+    }
+
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        outbox: &Outbox,
+        caller: Option<&'static Node>,
+        call: &Call,
+        label: Option<&str>,
+    ) -> Found {
+        let key = key_of(caller, call);
+        let by_label = label.and_then(|label| self.labelled.get(&key)?.get(label));
+        let known = by_label
+            .map(|&place| Found::Place(place))
+            .or_else(|| self.unlabelled.get(&key).copied());
+        let found = known.unwrap_or_else(|| {
+            let destination = find_node(caller, call.site, call.instance, label, call.warmup);
+            self.learn(outbox, key, destination, label)
+        });
+        if label.is_none() {
+            *self.recent.slot(key) = (key, found);
+        }
+        found
     }
 
     #[cold]

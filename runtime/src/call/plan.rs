@@ -121,9 +121,20 @@ impl Plan {
     /// Counts a call, and says whether to pass over it. Each is measured with chance `1 / one_in`.
     #[inline]
     pub(super) fn skips(&mut self, one_in: u64, random: &mut fastrand::Rng) -> bool {
-        let mut gap = || ((1.0 - random.f64()).ln() / (-1.0 / one_in as f64).ln_1p()) as u64;
-        let until_sample = self.until_sample.unwrap_or_else(&mut gap);
-        self.until_sample = Some(until_sample.checked_sub(1).unwrap_or_else(gap));
+        let until_sample = self
+            .until_sample
+            .unwrap_or_else(|| sampling_gap(one_in, random));
+        self.until_sample = Some(
+            until_sample
+                .checked_sub(1)
+                .unwrap_or_else(|| sampling_gap(one_in, random)),
+        );
         until_sample > 0
     }
+}
+
+/// How many calls to pass over before the next is measured: a geometric distribution.
+#[cold]
+fn sampling_gap(one_in: u64, random: &mut fastrand::Rng) -> u64 {
+    ((1.0 - random.f64()).ln() / (-1.0 / one_in as f64).ln_1p()) as u64
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::activity::Activity;
 use super::declared::Declared;
-use super::enter::Frame;
+use super::frame::Frame;
 use super::markers::Markers;
 use super::places::Places;
 use super::streams::Streams;
@@ -44,17 +44,18 @@ pub(super) struct Thread {
 
 impl Thread {
     /// `None` if the state is in use, as it is when our own driver calls reach a callback.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with<T>(work: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        STATE.with(|state| {
-            let mut state = state.try_borrow_mut().ok()?;
-            let thread = state.get_or_insert_with(Self::new);
-            let result = work(thread);
-            if thread.is_late && thread.frames.is_empty() && thread.declared.is_empty() {
-                retire(state.take());
-            }
-            Some(result)
-        })
+        // SAFETY: `STATE` has no destructor, so it lasts as long as the thread. Unlike `work`, this
+        // closure is small enough for the access to be inlined.
+        let state = unsafe { &*STATE.with(std::ptr::from_ref) };
+        let mut state = state.try_borrow_mut().ok()?;
+        let thread = state.get_or_insert_with(Self::new);
+        let result = work(thread);
+        if thread.is_late && thread.frames.is_empty() && thread.declared.is_empty() {
+            retire(state.take());
+        }
+        Some(result)
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 
 use super::activity::{Activity, Mark};
 use crate::collect::{self, Mail, Outbox, TraceItem, traces_have_room};
+use crate::cuda::StreamName;
 use crate::cuda::cupti::{Cupti, Operation};
 use crate::registry::Ticket;
 
@@ -32,7 +33,6 @@ impl Tracer {
         self.open.iter().rev().any(|open| open.call == call)
     }
 
-    /// Returns whether the call is traced.
     pub(super) fn open(
         &mut self,
         cupti: &Cupti,
@@ -40,9 +40,8 @@ impl Tracer {
         (call, ticket): (u64, Ticket),
         since: Mark,
         optional: bool,
-    ) -> bool {
-        let opened = traces_have_room() && (self.is_tracing() || cupti.use_records());
-        if opened {
+    ) {
+        if traces_have_room() && (self.is_tracing() || cupti.use_records()) {
             self.open.push(OpenTrace {
                 call,
                 since,
@@ -51,17 +50,15 @@ impl Tracer {
             outbox.mail().post_trace(TraceItem::Open { call, ticket });
             collect::wake();
         }
-        opened
     }
 
-    /// Posts the [`TraceItem::Close`] of a call. Returns whether it was the last one open.
-    pub(super) fn close(&mut self, mail: &mut Mail, call: u64, close: TraceItem) -> bool {
+    /// Posts the [`TraceItem::Close`] of a call.
+    pub(super) fn close(&mut self, mail: &mut Mail, call: u64, close: TraceItem) {
         self.open.retain(|open| open.call != call);
         mail.post_trace(close);
         if !self.is_tracing() {
             Cupti::leave_records();
         }
-        !self.is_tracing()
     }
 
     pub(super) fn note(
@@ -69,23 +66,21 @@ impl Tracer {
         outbox: &Outbox,
         activity: &Activity,
         operation: Operation,
-        executed: bool,
+        runs_on: Option<StreamName>,
     ) {
         let Operation {
             queues,
-            stream,
             correlation,
             ..
         } = operation;
-        outbox.mail().post_trace(if executed {
-            TraceItem::Work {
+        outbox.mail().post_trace(match runs_on {
+            Some(stream) => TraceItem::Work {
                 correlation,
                 queues,
                 stream,
                 buffers_lent: Cupti::buffers_lent(),
-            }
-        } else {
-            TraceItem::Cancel { correlation }
+            },
+            None => TraceItem::Cancel { correlation },
         });
         let is_full = !traces_have_room();
         self.abandon(outbox, |open| {

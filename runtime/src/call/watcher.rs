@@ -38,16 +38,18 @@ impl Watcher for Notes {
     fn operation_returned(operation: Operation) {
         Thread::with(|thread| {
             let is_work = operation.queues != Queues::Ordering;
-            let mut executed = false;
+            let mut runs_on = None;
             if operation.succeeded {
                 let stream = thread.streams.seen(operation.stream, operation.context);
                 note_queued(Some(stream));
-                executed = is_work && thread.activity.note_work(stream);
+                if is_work && thread.activity.note_work(stream) {
+                    runs_on = stream.name;
+                }
             }
             if is_work && thread.tracer.is_tracing() {
                 thread
                     .tracer
-                    .note(&thread.outbox, &thread.activity, operation, executed);
+                    .note(&thread.outbox, &thread.activity, operation, runs_on);
             }
         });
     }

@@ -21,6 +21,11 @@ const ORIGIN_LIFE_NANOS: i64 = 100_000_000;
 static WAITING: AtomicUsize = AtomicUsize::new(0);
 
 #[inline]
+pub(super) fn are_piling_up() -> bool {
+    WAITING.load(Ordering::Relaxed) > limits::PENDING_CALLS / 8
+}
+
+#[inline]
 pub(crate) fn events_have_room() -> bool {
     WAITING.load(Ordering::Relaxed) < limits::PENDING_CALLS
 }
@@ -28,6 +33,10 @@ pub(crate) fn events_have_room() -> bool {
 /// A call between two markers on one stream.
 pub(crate) struct EventSpan {
     pub(crate) claim: Claim,
+    pub(crate) markers: MarkerPair,
+}
+
+pub(crate) struct MarkerPair {
     pub(crate) context: &'static Context,
     pub(crate) stream: StreamLabel,
     pub(crate) start: Arc<Marker>,
@@ -64,7 +73,7 @@ impl EventQueues {
     pub(super) fn add(&mut self, spans: &mut Vec<EventSpan>) {
         let now = Instant::now();
         for span in spans.drain(..) {
-            let context = span.context;
+            let context = span.markers.context;
             let place = self.place_of(context).unwrap_or_else(|| {
                 let streams = FxHashMap::default();
                 self.0.push(ContextQueue {
@@ -78,7 +87,7 @@ impl EventQueues {
             self.0[place].last_used = now;
             self.0[place]
                 .streams
-                .entry(span.stream)
+                .entry(span.markers.stream)
                 .or_default()
                 .push_back(span);
         }
@@ -152,15 +161,19 @@ fn read_first(
     live: Option<&LiveContext>,
     origin: &mut Option<(Arc<Marker>, i64)>,
 ) -> Option<Reading> {
-    let first = spans.front()?;
+    let first = &spans.front()?.markers;
     let elapsed = live
         .ok_or(Reason::ContextDestroyed)
         .and_then(|live| live.elapsed(&first.start, &first.end));
     let nanos = elapsed.transpose()?;
     let span = spans.pop_front()?;
     let positions = match (span.claim.on_timeline, live, nanos) {
-        (Some(_), Some(live), Ok(nanos)) => position(live, &span.end, origin)
-            .map(|end| (*span.start.position.get_or_init(|| end - nanos), end)),
+        (Some(_), Some(live), Ok(nanos)) => position(live, &span.markers.end, origin).map(|end| {
+            (
+                *span.markers.start.position.get_or_init(|| end - nanos),
+                end,
+            )
+        }),
         _ => None,
     };
     Some(Reading {
@@ -190,13 +203,13 @@ fn position(
 
 impl Reading {
     fn file(self, registry: &mut Registry) {
-        let EventSpan {
-            claim,
+        let EventSpan { claim, markers } = self.span;
+        let MarkerPair {
             context,
             stream,
             start,
             end,
-        } = self.span;
+        } = markers;
         if let (Some(call), Some(positions)) = (claim.on_timeline, self.positions)
             && let Some(timeline) = registry.timeline_of(claim.ticket)
         {

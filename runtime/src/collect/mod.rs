@@ -12,7 +12,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 pub(crate) use claim::{BusySum, Claim, Joint, PollSum};
-pub(crate) use events::{EventSpan, events_have_room};
+pub(crate) use events::{EventSpan, MarkerPair, events_have_room};
 pub(crate) use outbox::{Counters, Ended, Mail, Outbox, Untimed};
 pub(crate) use replays::Tag;
 pub(crate) use traces::{TraceItem, traces_have_room};
@@ -29,6 +29,9 @@ use crate::settings::settings;
 use crate::sync::lock;
 
 const POLL_PERIOD: Duration = Duration::from_micros(200);
+
+/// How often a call that finds a backlog tries to help with it before it goes on.
+const HELP_TRIES: u32 = 100;
 
 static COLLECTOR: LazyLock<Mutex<Collector>> = LazyLock::new(Mutex::default);
 /// The most nanoseconds that the exit may wait in all. A signal shortens a wait that has begun.
@@ -156,12 +159,18 @@ pub(crate) fn report_now(with_timeline: bool) -> Report {
 /// assert!(gpu_timed::report().functions.is_empty());
 /// ```
 pub fn reset() {
-    if process::has_started() {
+    if !process::has_started() {
+        return;
+    }
+    let reset = || {
         let mut collector = lock(&COLLECTOR);
         collector.read_everything();
         Outbox::read_counters();
         registry().reset();
-    }
+    };
+    #[cfg(feature = "metrics")]
+    let reset = || process::metrics::publish_around(reset);
+    reset();
 }
 
 pub(crate) fn limit_exit_wait(longest: Duration) {
@@ -176,12 +185,34 @@ pub(crate) fn final_report() -> (Report, bool) {
     (collector.report(true), finished)
 }
 
+/// Whether the worker is not keeping up, as happens when the host's threads fill every core.
+#[inline]
+pub(crate) fn is_behind() -> bool {
+    events::are_piling_up() || traces::are_piling_up()
+}
+
 /// Reads on the calling thread, which is using `context` and so cannot be destroying it.
-pub(crate) fn read_during_call(context: &Context) {
-    if let Ok(mut collector) = COLLECTOR.try_lock()
-        && !collector.stopped
-    {
-        collector.read(|other, _| std::ptr::eq(other, context));
+pub(crate) fn read_during_call(context: Option<&Context>) {
+    let watched = cupti::watching().is_some();
+    for _ in 0..HELP_TRIES {
+        if let Ok(mut collector) = COLLECTOR.try_lock() {
+            if !collector.stopped {
+                relaxed(|| {
+                    if traces::are_piling_up() {
+                        collector.traces.flush_if_due();
+                    }
+                    collector.read(|other, _| {
+                        watched || context.is_some_and(|ours| std::ptr::eq(other, ours))
+                    })
+                });
+            }
+            return;
+        }
+        if !is_behind() {
+            return;
+        }
+        // Whoever is reading needs this core.
+        std::thread::sleep(POLL_PERIOD);
     }
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::call::captures_open;
 use crate::clock::Tick;
-use crate::cuda::{Context, Marker, Stamp, StampRing, StreamLabel};
+use crate::cuda::{Context, Marker, Stamp, StampRing, StreamLabel, StreamName};
 use crate::limits;
 use crate::registry::{self, Node, NodeId, Phase, Sample, Source, Ticket, registry};
 use crate::report::Reason;
@@ -192,7 +192,10 @@ impl Reader {
         let mut registry = registry();
         let tally = registry.tally_of(node.id);
         tally.count(ticket, None);
-        tally.add_stream(StreamLabel::graph_replays(self.ring.context.device));
+        tally.add_stream(StreamLabel {
+            device: self.ring.context.device,
+            name: StreamName::GraphReplays,
+        });
         tally.settle(ticket, outcome, node.captured_work());
     }
 }

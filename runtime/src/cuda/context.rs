@@ -34,7 +34,7 @@ pub(crate) struct Context {
 /// Proof that a context is alive, and will be until this is dropped. Events are used only with one.
 pub(crate) struct LiveContext<'a> {
     pub(crate) context: &'static Context,
-    _pass: Pass<'a>,
+    pub(super) _pass: Pass<'a>,
 }
 
 impl Context {
@@ -91,10 +91,9 @@ impl Context {
         unsafe { (self.driver.call.ctx_get_id)(self.handle, &raw mut id) == 0 && id == self.id }
     }
 
-    /// For a thread that holds `pass`, which teardown of this context waits for.
-    #[inline]
-    pub(super) fn admit<'a>(&'static self, pass: Option<Pass<'a>>) -> Option<LiveContext<'a>> {
-        pass.filter(|_| self.exists()).map(|pass| LiveContext {
+    fn enter_if_it_exists(&'static self) -> Option<LiveContext<'static>> {
+        let pass = self.gate.enter().filter(|_| self.exists())?;
+        Some(LiveContext {
             context: self,
             _pass: pass,
         })
@@ -104,7 +103,7 @@ impl Context {
     pub(crate) fn enter(&'static self) -> Option<LiveContext<'static>> {
         // This blocks while a reset runs, which nothing else tells us when launches are unwatched.
         let active = !self.is_primary || primary_is_active(self.driver, self.device);
-        self.admit(self.gate.enter().filter(|_| active))
+        active.then(|| self.enter_if_it_exists())?
     }
 
     /// Stops all use of the context's events. Calls no CUDA function.
@@ -134,7 +133,7 @@ impl Context {
     fn retain(&'static self) {
         let mut retained = lock(&self.retained);
         // Retaining a dead primary context would create a new one.
-        if !*retained && let Some(_alive) = self.admit(self.gate.enter()) {
+        if !*retained && let Some(_alive) = self.enter_if_it_exists() {
             *retained = self
                 .driver
                 .relaxed(|| retain_primary(self.driver, self.device))

@@ -8,10 +8,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::context::{Context, LiveContext};
 use super::driver::{Driver, STREAM_CAPTURE_IMPLICIT};
 use super::gate::Gate;
-use super::handles::{ContextHandle, DeviceHandle, StreamHandle};
+use super::handles::{ContextHandle, StreamHandle};
+use super::label::{StreamLabel, StreamName};
 use super::marker::Marker;
 use crate::clock::Tick;
-use crate::report::{Reason, StreamUse};
+use crate::report::Reason;
 use crate::sync::lock;
 
 /// The live streams that watching has met. Callbacks close them as they are destroyed.
@@ -38,57 +39,11 @@ impl StreamKey {
     }
 }
 
-/// What a report says of a stream.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct StreamLabel {
-    pub(crate) device: DeviceHandle,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Kind {
-    Legacy,
-    PerThread(u64),
-    Created(u64),
-    GraphReplays,
-}
-
-impl StreamLabel {
-    pub(crate) fn new(device: DeviceHandle, handle: StreamHandle, id: u64) -> Self {
-        let kind = match handle {
-            StreamHandle::LEGACY => Kind::Legacy,
-            StreamHandle::PER_THREAD => Kind::PerThread(id),
-            _ => Kind::Created(id),
-        };
-        Self { device, kind }
-    }
-
-    pub(crate) fn graph_replays(device: DeviceHandle) -> Self {
-        Self {
-            device,
-            kind: Kind::GraphReplays,
-        }
-    }
-}
-
-impl From<StreamLabel> for StreamUse {
-    fn from(label: StreamLabel) -> Self {
-        let name = match label.kind {
-            Kind::Legacy => "legacy stream".to_owned(),
-            Kind::PerThread(id) => format!("per-thread stream {id}"),
-            Kind::Created(id) => format!("stream {id}"),
-            Kind::GraphReplays => "graph replays".to_owned(),
-        };
-        Self {
-            device: label.device.0,
-            name,
-        }
-    }
-}
-
 /// A stream from its creation to its destruction.
 pub(crate) struct Stream {
     pub(crate) key: StreamKey,
+    /// `None` if it is not watched, when each thread has its own value for one stream.
+    pub(crate) name: Option<StreamName>,
     gate: Gate,
     /// Found at first use, since a callback may not ask the driver.
     context: OnceLock<&'static Context>,
@@ -100,6 +55,7 @@ pub(crate) struct Stream {
 pub(crate) struct LiveStream<'a> {
     pub(crate) live: LiveContext<'a>,
     pub(super) handle: StreamHandle,
+    name: Option<StreamName>,
 }
 
 /// What a graph capture means for a stream.
@@ -113,10 +69,11 @@ pub(crate) enum Capture {
 }
 
 impl Stream {
-    fn new(key: StreamKey) -> Arc<Self> {
+    fn new(key: StreamKey, name: Option<StreamName>) -> Arc<Self> {
         let (gate, context) = (Gate::default(), OnceLock::new());
         Arc::new(Self {
             key,
+            name,
             gate,
             context,
             queued: AtomicU64::new(0),
@@ -125,13 +82,17 @@ impl Stream {
 
     /// A stream whose destruction we will be told of. The host must be using it now.
     pub(crate) fn watched(key: StreamKey) -> Arc<Self> {
-        Arc::clone(lock(&WATCHED).entry(key).or_insert_with(|| Self::new(key)))
+        static NUMBERED: AtomicU64 = AtomicU64::new(0);
+        // Not the driver's id, which a callback cannot ask for and kernel records do not always match.
+        let number = || NUMBERED.fetch_add(1, Ordering::Relaxed) + 1;
+        let new = || Self::new(key, Some(StreamName::new(key.handle, number)));
+        Arc::clone(lock(&WATCHED).entry(key).or_insert_with(new))
     }
 
     /// A stream whose destruction we will not be told of. It may be entered only while the host
     /// vouches for the handle.
     pub(crate) fn unwatched(key: StreamKey) -> Arc<Self> {
-        Self::new(key)
+        Self::new(key, None)
     }
 
     /// Closes a stream that the host is about to destroy.
@@ -209,10 +170,18 @@ impl Stream {
             let context = Context::of(driver, self.context_handle(driver)?)?;
             self.context.get_or_init(|| context)
         };
-        let live = context.admit(Some(pass)).ok_or(Reason::ContextDestroyed)?;
+        // A watched stream's gate closes with its context.
+        if self.name.is_none() && !context.exists() {
+            return Err(Reason::ContextDestroyed);
+        }
+        let live = LiveContext {
+            context,
+            _pass: pass,
+        };
         Ok(LiveStream {
             live,
             handle: self.key.handle,
+            name: self.name,
         })
     }
 
@@ -227,28 +196,38 @@ impl Stream {
 }
 
 impl LiveStream<'_> {
+    /// The default streams are those of the current context, which other streams do not need.
+    #[inline]
+    fn call<T>(&self, call: impl FnOnce(&Driver) -> Result<T, Reason>) -> Result<T, Reason> {
+        let Context { driver, handle, .. } = *self.live.context;
+        if self.handle.is_default() {
+            driver.within(handle, || call(driver))
+        } else {
+            call(driver)
+        }
+    }
+
     /// The stream must not be capturing.
     #[inline]
     pub(crate) fn label(&self) -> Result<StreamLabel, Reason> {
-        let Context {
-            driver,
-            handle,
-            device,
-            ..
-        } = *self.live.context;
-        // SAFETY: the stream is alive, and the pointer is to a local.
-        let id = |id| unsafe { (driver.call.stream_get_id)(self.handle, id) };
-        Ok(StreamLabel::new(
-            device,
-            self.handle,
-            driver.within(handle, || driver.get(id))?,
-        ))
+        let name = if let Some(name) = self.name {
+            name
+        } else {
+            let id = self.call(|driver| {
+                // SAFETY: the stream is alive, and the pointer is to a local.
+                driver.get(|id| unsafe { (driver.call.stream_get_id)(self.handle, id) })
+            })?;
+            StreamName::new(self.handle, || id)
+        };
+        Ok(StreamLabel {
+            device: self.live.context.device,
+            name,
+        })
     }
 
     #[inline]
     pub(crate) fn capture(&self) -> Result<Capture, Reason> {
-        let Context { driver, handle, .. } = *self.live.context;
-        driver.within(handle, || {
+        self.call(|driver| {
             let mut state = 0;
             // SAFETY: the stream is alive, and the pointer is to a local.
             let status = unsafe { (driver.call.stream_is_capturing)(self.handle, &raw mut state) };
@@ -263,8 +242,7 @@ impl LiveStream<'_> {
     /// Queues a marker. The stream must not be capturing.
     #[inline]
     pub(crate) fn mark(&self, now: Tick) -> Result<Arc<Marker>, Reason> {
-        let Context { driver, handle, .. } = *self.live.context;
-        driver.within(handle, || {
+        self.call(|driver| {
             // SAFETY: the stream is alive, and the event is from its context.
             self.live.marker(now, |event| unsafe {
                 (driver.call.event_record)(event, self.handle)
@@ -280,6 +258,7 @@ impl LiveContext<'_> {
         LiveStream {
             live: self,
             handle: StreamHandle::LEGACY,
+            name: None,
         }
         .capture()
         .is_err()

@@ -50,6 +50,8 @@ pub(super) fn finish(longest_wait: Duration) {
             GPU_FINISHED.store(gpu_finished, Ordering::Relaxed);
             output::summary(&report);
             periodic::write_last(&report);
+            #[cfg(feature = "metrics")]
+            super::metrics::publish_last();
         });
     });
 }

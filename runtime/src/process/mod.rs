@@ -1,6 +1,8 @@
 //! The library's life in its host process: starting at the first call, and ending with a summary.
 
 mod exit;
+#[cfg(feature = "metrics")]
+pub(crate) mod metrics;
 mod output;
 mod periodic;
 #[cfg(target_os = "linux")]
@@ -98,4 +100,6 @@ fn set_up() {
         signals::install();
     }
     periodic::start();
+    #[cfg(feature = "metrics")]
+    metrics::start();
 }

@@ -91,7 +91,7 @@ impl Throughput {
 pub struct StreamUse {
     /// The device's number in its process.
     pub device: u32,
-    /// Such as `legacy stream`, `per-thread stream 15` or `stream 14`, with the driver's id.
+    /// Such as `legacy stream`, `per-thread stream 15` or `stream 14`.
     pub name: String,
 }
 

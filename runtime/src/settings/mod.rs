@@ -53,7 +53,7 @@ impl Settings {
         let interval = reader
             .parsed("GPU_TIMED_INTERVAL", values::period)
             .flatten();
-        if interval.is_some() && outputs.is_empty() && !cfg!(feature = "metrics") {
+        if interval.is_some() && outputs.is_empty() {
             let complaint = "GPU_TIMED_INTERVAL has no file to rewrite; set GPU_TIMED_OUTPUT too";
             reader.complaints.push(complaint.to_owned());
         }

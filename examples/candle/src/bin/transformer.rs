@@ -29,15 +29,17 @@ fn main() -> Result<()> {
     let model = Model::random(&device)?;
     let tokens = random_tokens(options.tokens.get(), &device)?;
 
-    let mut wall = Duration::ZERO;
-    for step in 0..WARMUP_STEPS + options.steps {
+    // A sync after every step would also make the driver give back its pooled memory each time.
+    let run = |steps| -> Result<Duration> {
         let start = Instant::now();
-        model.forward(&tokens)?;
-        device.synchronize()?;
-        if step >= WARMUP_STEPS {
-            wall += start.elapsed();
+        for _ in 0..steps {
+            model.forward(&tokens)?;
         }
-    }
+        device.synchronize()?;
+        Ok(start.elapsed())
+    };
+    run(WARMUP_STEPS)?;
+    let wall = run(options.steps)?;
     println!(
         "Synchronised wall clock: {:.3?} a step.",
         wall / options.steps

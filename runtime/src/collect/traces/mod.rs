@@ -16,7 +16,7 @@ use self::traced_call::{Operation, TracedCall};
 use super::{BusySum, Claim, Joint, Mail};
 use crate::clock::Tick;
 use crate::cuda::cupti::{self, Cupti, Delivery, Queues, Record};
-use crate::cuda::{Context, LiveContext, StreamHandle};
+use crate::cuda::{Context, LiveContext, StreamName};
 use crate::limits;
 use crate::registry::{Registry, Ticket, registry};
 use crate::report::Reason;
@@ -28,6 +28,11 @@ const FLUSH_PERIOD: Duration = Duration::from_millis(20);
 const BATCH: usize = 64;
 
 static WAITING: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+pub(super) fn are_piling_up() -> bool {
+    WAITING.load(Ordering::Relaxed) > limits::TRACE_ITEMS / 8
+}
 
 #[inline]
 pub(crate) fn traces_have_room() -> bool {
@@ -43,7 +48,7 @@ pub(crate) enum TraceItem {
     Work {
         correlation: u32,
         queues: Queues,
-        stream: StreamHandle,
+        stream: StreamName,
         buffers_lent: u64,
     },
     /// Expected work that failed, or went into a graph.

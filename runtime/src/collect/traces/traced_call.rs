@@ -3,7 +3,7 @@
 use super::coverage::Coverage;
 use crate::collect::{BusySum, Claim, Joint};
 use crate::cuda::cupti::{Queues, Record};
-use crate::cuda::{StreamHandle, StreamLabel};
+use crate::cuda::{StreamLabel, StreamName};
 use crate::registry::{GpuClock, Registry, Sample, Source, Ticket};
 use crate::report::{Nanos, Reason, StreamUse};
 use crate::settings::settings;
@@ -11,7 +11,7 @@ use crate::settings::settings;
 /// A driver call with all its records.
 pub(super) struct Operation {
     pub(super) queues: Queues,
-    pub(super) stream: StreamHandle,
+    pub(super) stream: StreamName,
     pub(super) records: Vec<Record>,
     /// Added to a record's time, gives the timeline's.
     pub(super) to_timeline: i64,
@@ -20,7 +20,10 @@ pub(super) struct Operation {
 
 impl Operation {
     fn stream_of(&self, record: &Record) -> StreamLabel {
-        StreamLabel::new(record.device, self.stream, record.stream_id.into())
+        StreamLabel {
+            device: record.device,
+            name: self.stream,
+        }
     }
 
     fn on_timeline(&self, (start, end): (u64, u64)) -> (i64, i64) {

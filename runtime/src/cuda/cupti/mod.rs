@@ -16,6 +16,8 @@ pub(crate) use records::{Delivery, Record};
 use super::driver::Driver;
 use super::library::{self, functions};
 
+/// The records' layouts are known from this CUDA release on.
+const OLDEST_MAJOR: u32 = 12;
 const MULTIPLE_SUBSCRIBERS: u32 = 39;
 
 functions!(Functions {
@@ -107,7 +109,11 @@ fn load(driver_major: u32, chosen: Option<&Path>) -> Result<Functions, String> {
             continue;
         };
         match Functions::resolve(library) {
-            Ok(call) if major_version(&call) >= driver_major => return Ok(call),
+            Ok(call)
+                if major_version(&call) >= OLDEST_MAJOR.max(driver_major.saturating_sub(1)) =>
+            {
+                return Ok(call);
+            }
             Ok(_) => cause = format!("{} is too old for this driver", path.display()),
             Err(missing) => cause = format!("{} lacks {missing}", path.display()),
         }
@@ -121,8 +127,8 @@ fn load(driver_major: u32, chosen: Option<&Path>) -> Result<Functions, String> {
 fn candidates(driver_major: u32, chosen: Option<&Path>) -> Vec<PathBuf> {
     let names = [
         driver_major,
-        driver_major + 1,
         driver_major.saturating_sub(1),
+        driver_major + 1,
     ]
     .map(|major| format!(".{major}"))
     .into_iter()

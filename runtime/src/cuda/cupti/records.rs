@@ -32,7 +32,7 @@ pub(crate) struct Record {
     /// On CUPTI's clock. `None` if CUPTI could not time it.
     pub(crate) interval: Option<(u64, u64)>,
     pub(crate) device: DeviceHandle,
-    pub(crate) stream_id: u32,
+
     pub(crate) name: Option<Arc<str>>,
 }
 
@@ -198,10 +198,10 @@ unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
     // SAFETY: as above.
     let long = |offset| unsafe { record.add(offset).cast::<u64>().read_unaligned() };
     let kind = word(0);
-    let (device, stream, correlation) = match kind {
-        CONCURRENT_KERNEL => (40, 48, 92),
-        MEMCPY | MEMSET => (32, 40, 44),
-        PEER_MEMCPY => (32, 40, 60),
+    let (device, correlation) = match kind {
+        CONCURRENT_KERNEL => (40, 92),
+        MEMCPY | MEMSET => (32, 44),
+        PEER_MEMCPY => (32, 60),
         _ => return None,
     };
     let name = with_name.then(|| match kind {
@@ -229,7 +229,7 @@ unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
         correlation: word(correlation),
         interval: (start != 0 && end > start).then_some((start, end)),
         device: DeviceHandle(word(device)),
-        stream_id: word(stream),
+
         name,
     })
 }

@@ -40,7 +40,7 @@ pub fn add(suite: &mut Suite) {
             "gone/libcupti.so",
             "gone/libcupti.so",
         ),
-        ("too-old", "GPU_SIM_CUPTI_VERSION", "24", "old"),
+        ("too-old", "GPU_SIM_CUPTI_VERSION", "17", "old"),
         ("taken", "GPU_SIM_CUPTI_TAKEN", "1", "Nsight"),
     ] {
         let check = move |run: &Run| check_unwatched(run, cause);

@@ -1,0 +1,50 @@
+//! A call that is running.
+
+use std::sync::Arc;
+
+use super::activity::Mark;
+use super::placement::Target;
+use super::places::PlaceId;
+use crate::clock::Tick;
+use crate::collect::Tag;
+use crate::cuda::Marker;
+use crate::registry::{Node, Ticket, Work};
+use crate::report::Reason;
+
+/// Kept small, because moving it is much of what a call without GPU work costs.
+pub(super) struct Frame {
+    pub(super) serial: u64,
+    pub(super) node: &'static Node,
+    /// `None` for a call that sampling passed over.
+    pub(super) timing: Option<Timing>,
+}
+
+pub(super) struct Timing {
+    pub(super) place: PlaceId,
+    pub(super) ticket: Ticket,
+    pub(super) since: Mark,
+    pub(super) began: Tick,
+    pub(super) method: Method,
+}
+
+pub(super) enum Method {
+    Unmeasured(Reason),
+    /// Only watched, since it has never queued anything.
+    Quiet,
+    Gpu(Box<GpuTiming>),
+}
+
+pub(super) struct GpuTiming {
+    pub(super) start: Start,
+    pub(super) work: Work,
+    /// Before the start was queued, which the host time leaves out.
+    pub(super) entered: Tick,
+}
+
+/// What was queued at entry.
+pub(super) enum Start {
+    Marker(Target, Arc<Marker>),
+    Stamp(Target, Tag),
+    /// Nothing. Only kernel records can time the call, and without them it is lost for this reason.
+    Nothing(Reason),
+}

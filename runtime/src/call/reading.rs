@@ -1,0 +1,154 @@
+//! Checks where a call's work went, and so decides where its GPU time will come from.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::frame::{Method, Start, Timing};
+use super::placement::{Rule, Target, is_capturing};
+use super::thread::Thread;
+use crate::clock::Tick;
+use crate::collect::{MarkerPair, Tag};
+use crate::cuda::{self, Capture, Marker, cupti};
+use crate::process;
+use crate::report::Reason;
+use crate::settings::settings;
+
+pub(super) enum Reading {
+    Events(MarkerPair),
+    Records,
+}
+
+impl Thread {
+    /// Queues the end marker or stamp, if the call has earned one.
+    pub(super) fn reading(
+        &mut self,
+        timing: &Timing,
+        is_traced: bool,
+        is_whole_call: bool,
+        now: Tick,
+    ) -> Result<Reading, Reason> {
+        let start = match &timing.method {
+            &Method::Unmeasured(reason) => return Err(reason),
+            Method::Quiet => &Start::Nothing(Reason::OtherStream),
+            Method::Gpu(gpu) => &gpu.start,
+        };
+        let (lost_because, guess) = match start {
+            Start::Stamp(target, tag) => {
+                return Err(self.end_graph(timing, target, *tag, is_whole_call));
+            }
+            Start::Nothing(reason) if cupti::watching().is_none() => return Err(*reason),
+            Start::Nothing(reason) => (*reason, None),
+            Start::Marker(target, start) => match self.end_events(timing, target, start, now) {
+                Ok(markers) => return Ok(Reading::Events(markers)),
+                Err(reason @ (Reason::NoGpuWork | Reason::OtherStream)) => {
+                    (reason, Some(target.rule))
+                }
+                Err(reason @ (Reason::StreamDestroyed | Reason::ContextDestroyed)) if is_traced => {
+                    (reason, Some(target.rule))
+                }
+                Err(reason) => return Err(reason),
+            },
+        };
+        self.learn_from_miss(timing, guess)?;
+        if is_traced {
+            Ok(Reading::Records)
+        } else {
+            Err(lost_because)
+        }
+    }
+
+    /// For a call that markers do not enclose. Fails if it has no work for records to time either.
+    fn learn_from_miss(&mut self, timing: &Timing, guess: Option<Rule>) -> Result<(), Reason> {
+        let seen = self.activity.since(timing.since);
+        let place = &mut self.places[timing.place];
+        if seen.operations == 0 {
+            place.plan.saw_no_work();
+            return Err(Reason::NoGpuWork);
+        }
+        if !seen.executed {
+            return Err(Reason::Captured);
+        }
+        process::run_before_driver_exits();
+        if let (Ok(driver), Some(stream)) = (cuda::driver(), seen.only_stream.cloned())
+            && is_capturing(driver, &stream) == Ok(true)
+        {
+            place.node.row.unstamped.store(settings().graphs, Relaxed);
+            self.note_capture(&stream);
+            return Err(Reason::Captured);
+        }
+        if let Some(rule) = guess {
+            place.plan.guessed_wrong();
+            if rule != Rule::Seen {
+                place.plan.checked_named_stream(false);
+            }
+        }
+        place.plan.saw_work(seen.only_stream);
+        Ok(())
+    }
+
+    /// Whether markers on `target` enclose the call's work, as far as watching can tell.
+    fn check(&self, timing: &Timing, target: &Target) -> Result<(), Reason> {
+        let seen = self.activity.since(timing.since);
+        let is_right = cupti::watching().is_none()
+            || match target.rule {
+                // Waits and other threads' work count here, so that a call may fork and join.
+                Rule::Obeyed => target.stream.queued() != target.queued,
+                Rule::Given | Rule::Seen => seen
+                    .only_stream
+                    .is_some_and(|only| Arc::ptr_eq(only, &target.stream)),
+            };
+        match (is_right, seen.operations) {
+            (true, _) => Ok(()),
+            (false, 0) => Err(Reason::NoGpuWork),
+            (false, _) => Err(Reason::OtherStream),
+        }
+    }
+
+    fn end_events(
+        &mut self,
+        timing: &Timing,
+        target: &Target,
+        start: &Arc<Marker>,
+        now: Tick,
+    ) -> Result<MarkerPair, Reason> {
+        let seen = self.activity.since(timing.since);
+        if seen.operations > 0 && !seen.executed {
+            return Err(Reason::Captured);
+        }
+        self.check(timing, target)?;
+        let live = target.stream.enter(target.driver)?;
+        if live.capture()? != Capture::None {
+            return Err(Reason::Captured);
+        }
+        let end = self.markers.mark(&target.stream, &live, now)?;
+        let plan = &mut self.places[timing.place].plan;
+        plan.saw_work(Some(&target.stream));
+        if target.rule != Rule::Seen {
+            plan.checked_named_stream(true);
+        }
+        Ok(MarkerPair {
+            context: live.live.context,
+            stream: live.label()?,
+            start: Arc::clone(start),
+            end,
+        })
+    }
+
+    /// Returns why the capturing call itself has no GPU time.
+    #[cold]
+    fn end_graph(&self, timing: &Timing, target: &Target, tag: Tag, is_whole_call: bool) -> Reason {
+        let verdict = if is_whole_call {
+            self.check(timing, target).err()
+        } else {
+            Some(Reason::Captured)
+        };
+        let stamped = target
+            .stream
+            .enter(target.driver)
+            .and_then(|live| match live.capture()? {
+                Capture::Active => live.stamp(tag.end(verdict)),
+                Capture::None | Capture::Blocked => Ok(()),
+            });
+        stamped.err().unwrap_or(Reason::Captured)
+    }
+}

@@ -1,0 +1,125 @@
+//! Starts the clocks of a call: kernel records if it needs them, then its first marker or stamp.
+
+use super::frame::{GpuTiming, Method, Start, Timing};
+use super::placement::{Placement, Rule, Target};
+use super::places::PlaceId;
+use super::thread::Thread;
+use crate::clock::Tick;
+use crate::collect::{self, Tag, events_have_room};
+use crate::cuda::cupti;
+use crate::process;
+use crate::registry::{Node, Ticket, Work};
+use crate::report::Reason;
+use crate::settings::settings;
+
+impl Thread {
+    #[inline(always)]
+    pub(super) fn start(
+        &mut self,
+        serial: u64,
+        place: PlaceId,
+        ticket: Ticket,
+        work: impl FnOnce() -> Work,
+        placement: Placement,
+        must_trace: bool,
+    ) {
+        let must_trace = must_trace || settings().kernels || self.tracer.is_tracing();
+        let method = match placement {
+            Placement::Unmeasured(reason) => Method::Unmeasured(reason),
+            Placement::Unplaced if !must_trace && self.places[place].plan.is_quiet() => {
+                Method::Quiet
+            }
+            placement => {
+                Method::Gpu(self.start_on_gpu(serial, place, ticket, work(), placement, must_trace))
+            }
+        };
+        let here = &self.places[place];
+        here.counters.add_running(1);
+        let timing = Timing {
+            place,
+            ticket,
+            since: self.activity.mark(),
+            began: Tick::now(),
+            method,
+        };
+        self.push_frame(serial, here.node, Some(timing));
+    }
+
+    #[inline(never)]
+    #[expect(
+        clippy::unnecessary_box_returns,
+        reason = "it is allocated before the marker is queued"
+    )]
+    fn start_on_gpu(
+        &mut self,
+        serial: u64,
+        place: PlaceId,
+        ticket: Ticket,
+        work: Work,
+        placement: Placement,
+        must_trace: bool,
+    ) -> Box<GpuTiming> {
+        // Turning records on takes a while, so it comes before the start marker.
+        if let Some(cupti) = cupti::watching()
+            && !placement.is_captured()
+            && (self.wants_records(place, ticket, &placement) || must_trace)
+        {
+            let optional = matches!(placement, Placement::Events(_)) && !settings().kernels;
+            self.tracer.open(
+                cupti,
+                &self.outbox,
+                (serial, ticket),
+                self.activity.mark(),
+                optional,
+            );
+        }
+
+        let start = Start::Nothing(Reason::Backlog);
+        let mut timing = Box::new(GpuTiming {
+            start,
+            work,
+            entered: Tick::now(),
+        });
+        let start = match placement {
+            Placement::Events(target) => self.start_events(target, timing.entered),
+            Placement::Graph(target) => start_graph(target, self.places[place].node, ticket, work),
+            Placement::Unplaced | Placement::Unmeasured(_) => Err(Reason::Backlog),
+        };
+        timing.start = start.unwrap_or_else(Start::Nothing);
+        timing
+    }
+
+    fn wants_records(&mut self, place: PlaceId, ticket: Ticket, placement: &Placement) -> bool {
+        let plan = &mut self.places[place].plan;
+        let Placement::Events(target) = placement else {
+            return true;
+        };
+        let as_fallback = match target.rule {
+            Rule::Seen => plan.doubts_settled_stream(),
+            Rule::Obeyed | Rule::Given => plan.doubts_named_stream(),
+        };
+        !plan.is_quiet()
+            && (as_fallback | (!ticket.phase.is_warmup() && plan.is_busy_due(&mut self.random)))
+    }
+
+    fn start_events(&mut self, target: Target, now: Tick) -> Result<Start, Reason> {
+        process::run_before_driver_exits();
+        if !events_have_room() {
+            return Err(Reason::Backlog);
+        }
+        let marker =
+            self.markers
+                .mark(&target.stream, &target.stream.enter(target.driver)?, now)?;
+        Ok(Start::Marker(target, marker))
+    }
+}
+
+#[cold]
+fn start_graph(target: Target, node: &Node, ticket: Ticket, work: Work) -> Result<Start, Reason> {
+    process::run_before_driver_exits();
+    node.note_captured_work(work);
+    let tag = Tag::new(node.id, ticket.recursive);
+    target.stream.enter(target.driver)?.stamp(tag.start())?;
+    collect::wake();
+    Ok(Start::Stamp(target, tag))
+}
