@@ -1,7 +1,7 @@
 //! The driver calls that are watched.
 //!
-//! `.ci/check-cupti-table` compares this table with CUPTI's headers. Left out are event records and
-//! `cuMemFreeAsync`, which make nothing wait, and the copies with 32-bit pointers from before CUDA 3.2.
+//! `.ci/check-cupti-table` compares this table with CUPTI's headers, and lists the calls that take a
+//! stream and are left out, with the reasons.
 
 use Effect::{
     BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, ResetDevice,
@@ -153,10 +153,18 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuGraphUpload 580 581 => Queue(Ordering, At(8));
     cuGraphicsMapResources 133 443 => Queue(Ordering, At(16));
     cuGraphicsUnmapResources 134 444 => Queue(Ordering, At(16));
+    cuGLMapBufferObjectAsync_v2 270 445 => Queue(Ordering, At(24));
+    cuGLUnmapBufferObjectAsync 185 => Queue(Ordering, At(8));
 
     cuCtxWaitEvent 756 => QueueAnywhere;
     cuGreenCtxWaitEvent 750 => QueueAnywhere;
     cuLaunchCooperativeKernelMultiDevice 480 => QueueAnywhere;
+    cuGraphInstantiateWithParams 656 657 => QueueAnywhere;
+    cuEGLStreamConsumerAcquireFrame 395 => QueueAnywhere;
+    cuEGLStreamConsumerReleaseFrame 396 => QueueAnywhere;
+    cuEGLStreamProducerPresentFrame 448 => QueueAnywhere;
+    cuEGLStreamProducerReturnFrame 453 => QueueAnywhere;
+
     cuStreamBeginCapture 495 496 => BeginCapture;
     cuStreamBeginCapture_v2 539 540 => BeginCapture;
     cuStreamBeginCaptureToGraph 720 721 => BeginCapture;
