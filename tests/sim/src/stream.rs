@@ -14,6 +14,8 @@ const NON_BLOCKING: u32 = 1;
 pub struct Stream {
     pub context: Handle,
     pub id: usize,
+    /// What activity records call it. For a per-thread stream this is not `id`.
+    pub id_in_records: usize,
     /// Whether it takes turns with the legacy stream.
     pub is_blocking: bool,
     /// When its work ends.
@@ -30,9 +32,11 @@ impl Gpu {
     pub fn new_stream(&mut self, context: Handle, is_blocking: bool) -> Handle {
         let reused = self.free_stream_handles.pop();
         let handle = reused.unwrap_or_else(|| self.new_handle());
+        let id = self.new_id();
         let stream = Stream {
             context,
-            id: self.new_id(),
+            id,
+            id_in_records: id,
             is_blocking,
             tail: Moment::default(),
             capture: None,
@@ -56,6 +60,7 @@ impl Gpu {
             return Ok(stream);
         }
         let stream = self.new_stream(context, true);
+        self.streams.get(stream).id_in_records = self.new_id();
         let known = self.contexts.get(context);
         known.per_thread_streams.insert(thread, stream);
         Ok(stream)
@@ -98,13 +103,19 @@ impl Gpu {
         }
     }
 
-    /// A stream's context, and when the stream falls idle.
-    fn idle_at(&mut self, handle: Handle) -> Result<(Handle, Moment)> {
-        let stream = self.use_stream(handle)?;
+    /// For the calls that a capturing stream refuses, which destroy its capture.
+    fn check_not_capturing(&mut self, stream: Handle) -> Result {
         if let Some(position) = &self.streams.get(stream).capture {
             self.captures.get(position.capture).is_invalid = true;
             return Err(STREAM_CAPTURE_UNSUPPORTED);
         }
+        Ok(())
+    }
+
+    /// A stream's context, and when the stream falls idle.
+    fn idle_at(&mut self, handle: Handle) -> Result<(Handle, Moment)> {
+        let stream = self.use_stream(handle)?;
+        self.check_not_capturing(stream)?;
         self.check_unsafe_call()?;
         Ok((self.streams.get(stream).context, self.ready(stream)))
     }
@@ -147,6 +158,8 @@ extern "C" fn cuStreamGetCtx(stream: Handle, context: Out<Handle>) -> Code {
 extern "C" fn cuStreamGetId(stream: Handle, id: Out<usize>) -> Code {
     query("cuStreamGetId", id, |gpu| {
         let stream = gpu.resolve(stream)?;
+        // A real driver refuses too. Whether its capture survives is unknown, so assume the worst.
+        gpu.check_not_capturing(stream)?;
         Ok(gpu.streams.get(stream).id)
     })
 }

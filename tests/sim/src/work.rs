@@ -95,7 +95,7 @@ impl Gpu {
                 end,
                 device: context.device,
                 context: context.id.unwrap_or(0) as u32,
-                stream: stream.id as u32,
+                stream: stream.id_in_records as u32,
                 correlation: launch.correlation,
             });
         }

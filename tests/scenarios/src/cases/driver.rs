@@ -86,19 +86,23 @@ fn captures() {
         let expected = CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
         assert_eq!(status.unwrap_err().0, expected);
     });
-    // SAFETY: the streams are alive, and each call writes its value.
-    unsafe {
-        for (what, asked) in [("its id", &blocking), ("the legacy id", &legacy)] {
-            during(what, &blocking, true, &|| {
-                let code = sys::cuStreamGetId(asked.bind(), &mut 0);
-                assert_eq!(code, CUresult::CUDA_SUCCESS, "{what}");
-            });
-        }
-        during("its context", &blocking, true, &|| {
-            output(|context| sys::cuStreamGetCtx(blocking.bind(), context));
-        });
-    }
+    // SAFETY: the stream is alive, and the call writes the id.
+    let ask_id = |lane: &Lane| unsafe { sys::cuStreamGetId(lane.bind(), &mut 0) };
+    during("another stream's id", &lane, true, &|| {
+        assert_eq!(ask_id(&legacy), CUresult::CUDA_SUCCESS);
+    });
+    during("its context", &blocking, true, &|| {
+        // SAFETY: the stream is alive, and the call writes the handle.
+        unsafe { output(|context| sys::cuStreamGetCtx(blocking.bind(), context)) };
+    });
     assert!(wrong.is_empty(), "unexpected effect of {wrong:?}");
+
+    // The capture may or may not survive this.
+    let _ = blocking.try_capture(GLOBAL, || {
+        blocking.spin(US);
+        let refused = CUresult::CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+        assert_eq!(ask_id(&blocking), refused);
+    });
 
     let graph = lane.capture(|| lane.spin(US));
     graph.update(&lane.capture(|| lane.spin(MS))).unwrap();
@@ -128,6 +132,9 @@ fn lifetimes() {
     gpu.legacy().fault();
     let fault = gpu.context.synchronize().unwrap_err().0;
     assert_eq!(elapsed(finished.cu_event()), fault);
+    // SAFETY: the null stream is the current context's legacy stream.
+    let capturing = unsafe { result::stream::is_capturing(std::ptr::null_mut()) };
+    assert_eq!(capturing.unwrap_err().0, fault);
 
     drop((finished, gpu));
     assert!(!is_primary_active());
