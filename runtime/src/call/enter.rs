@@ -1,11 +1,11 @@
 //! The beginning of a call: its place in the tree, and whether it is measured.
 
-use super::frame::{Frame, Timing};
+use super::frame::{Frame, State};
 use super::places::{Found, PlaceId};
 use super::thread::Thread;
 use super::{Call, StreamChoice, captures_open};
 use crate::collect::Untimed;
-use crate::cuda::cupti;
+use crate::cuda::{self, cupti};
 use crate::limits;
 use crate::registry::{self, Node, Phase, Ticket};
 use crate::settings::settings;
@@ -17,18 +17,25 @@ impl Thread {
         let serial = self.next_serial();
         self.declare(serial, &call.stream);
         if let Some(place) = self.admit(call, label) {
-            if self.skips(place, call) {
-                self.push_frame(serial, self.places[place].node, None);
+            let may_skip = !captures_open() && !self.caller_is_in_warmup();
+            let here = &mut self.places[place];
+            if may_skip && here.plan.takes_sure_skip() {
+                here.counters.count(Untimed::SampledOut);
+                let node = here.node;
+                self.push_frame(serial, node, State::Skipped);
             } else {
-                self.measure(serial, place, call);
+                self.measure_unless_skipped(serial, place, call);
             }
         }
         serial
     }
 
-    /// Apart, so that a call that is passed over does not pay for this one's stack and registers.
+    /// Apart, so that most skipped calls do not pay for this one's stack and registers.
     #[inline(never)]
-    fn measure(&mut self, serial: u64, place: PlaceId, call: &Call) {
+    fn measure_unless_skipped(&mut self, serial: u64, place: PlaceId, call: &Call) {
+        if self.skips(place, call) {
+            return self.push_frame(serial, self.places[place].node, State::Skipped);
+        }
         let placement = self.placement(place, &call.stream);
         let ticket = self.ticket(place, placement.is_captured());
         self.start(serial, place, ticket, || call.work(), placement, false);
@@ -59,33 +66,32 @@ impl Thread {
     #[inline(always)]
     pub(super) fn skips(&mut self, place: PlaceId, call: &Call) -> bool {
         let one_in = settings().sample.unwrap_or(call.sample);
-        if one_in <= 1 || self.caller_is_in_warmup() {
+        one_in > 1 && self.draws_a_skip(place, one_in, &call.stream)
+    }
+
+    #[inline(never)]
+    fn draws_a_skip(&mut self, place: PlaceId, one_in: u64, stream: &StreamChoice) -> bool {
+        let node = self.places[place].node;
+        if self.caller_is_in_warmup() || !node.row.is_warm(node.warmup) {
             return false;
         }
-        let here = &mut self.places[place];
-        if !here.node.row.is_warm(here.node.warmup) {
-            return false;
-        }
-        let would_know_of_capture =
-            here.plan.has_sampled() && cupti::watching().is_some() && !captures_open();
-        let skips = here.plan.skips(one_in, &mut self.random)
-            // Every capture of the same code must get the same stamps.
-            && (would_know_of_capture || !self.is_captured(place, &call.stream));
+        // Every capture of the same code must get the same stamps, so a captured call is never skipped.
+        let hears_of_captures = cupti::watching().is_some() || cuda::driver().is_err();
+        let skips = self.places[place]
+            .plan
+            .skips(one_in, hears_of_captures, &mut self.random)
+            && !self.placement(place, stream).is_captured();
         if skips {
             self.places[place].counters.count(Untimed::SampledOut);
         }
         skips
     }
 
-    #[inline(never)]
-    fn is_captured(&mut self, place: PlaceId, stream: &StreamChoice) -> bool {
-        self.placement(place, stream).is_captured()
-    }
-
     #[inline]
     fn caller_is_in_warmup(&self) -> bool {
-        let timing = self.frames.last().and_then(|caller| caller.timing.as_ref());
-        timing.is_some_and(|timing| timing.ticket.phase.is_warmup())
+        self.frames
+            .last()
+            .is_some_and(|caller| caller.state == State::Warmup)
     }
 
     #[inline]
@@ -114,13 +120,13 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(super) fn push_frame(&mut self, serial: u64, node: &'static Node, timing: Option<Timing>) {
+    pub(super) fn push_frame(&mut self, serial: u64, node: &'static Node, state: State) {
         #[cfg(feature = "nvtx")]
         super::ranges::push(node);
         self.frames.push(Frame {
             serial,
             node,
-            timing,
+            state,
         });
     }
 }

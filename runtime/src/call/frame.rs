@@ -11,14 +11,23 @@ use crate::cuda::Marker;
 use crate::registry::{Node, Ticket, Work};
 use crate::report::Reason;
 
-/// Kept small, because moving it is much of what a call without GPU work costs.
+/// Every call in the tree has one.
+#[derive(Clone, Copy)]
 pub(super) struct Frame {
     pub(super) serial: u64,
     pub(super) node: &'static Node,
-    /// `None` for a call that sampling passed over.
-    pub(super) timing: Option<Timing>,
+    pub(super) state: State,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    /// Sampling passed over it, so it has no [`Timing`].
+    Skipped,
+    Warmup,
+    Steady,
+}
+
+/// Kept small, because moving it is much of what a call without GPU work costs.
 pub(super) struct Timing {
     pub(super) place: PlaceId,
     pub(super) ticket: Ticket,

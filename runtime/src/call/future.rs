@@ -4,6 +4,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use super::frame::State;
 use super::placement::Placement;
 use super::thread::Thread;
 use super::{Call, StreamChoice, label, leave};
@@ -140,7 +141,7 @@ impl AsyncCall {
                     polls.busy.is_some(),
                 );
             }
-            (Some(node), None) => thread.push_frame(serial, node, None),
+            (Some(node), None) => thread.push_frame(serial, node, State::Skipped),
             (None, _) => {}
         }
         serial

@@ -1,6 +1,6 @@
 //! The end of a call: posts it for the collector.
 
-use super::frame::{Frame, Method, Timing};
+use super::frame::{Method, State, Timing};
 use super::future::Polls;
 use super::reading::Reading;
 use super::thread::Thread;
@@ -24,16 +24,12 @@ pub(super) fn end(serial: u64, polls: Option<&mut Polls>) {
         return;
     }
     Thread::with(|thread| {
-        if let Some(Frame {
-            serial: last,
-            timing: None,
-            ..
-        }) = thread.frames.last()
-            && *last == serial
-        {
-            thread.pop_frame();
-        } else {
-            thread.end_frame(serial, polls);
+        match thread.frames.last() {
+            Some(last) if last.serial == serial && last.state == State::Skipped => {
+                thread.pop_frame()
+            }
+            Some(last) if last.serial == serial => thread.end_innermost(serial, polls),
+            _ => thread.end_out_of_order(serial, polls),
         }
         thread.declared.remove(serial);
     });
@@ -41,23 +37,40 @@ pub(super) fn end(serial: u64, polls: Option<&mut Polls>) {
 
 impl Thread {
     #[inline(always)]
-    fn pop_frame(&mut self) -> Option<Timing> {
+    fn pop_frame(&mut self) {
         #[cfg(feature = "nvtx")]
         super::ranges::pop();
-        self.frames.pop()?.timing
+        self.frames.pop();
+    }
+
+    /// A `scope!` guard may be dropped before a later one. A declaration has no frame at all.
+    #[inline(never)]
+    fn end_out_of_order(&mut self, serial: u64, polls: Option<&mut Polls>) {
+        let Some(place) = self.frames.iter().rposition(|frame| frame.serial == serial) else {
+            return;
+        };
+        let is_skipped = self.frames[place].state == State::Skipped;
+        let timed = self.frames[place..]
+            .iter()
+            .filter(|frame| frame.state != State::Skipped)
+            .count();
+        self.frames[place..].rotate_left(1);
+        if is_skipped {
+            return self.pop_frame();
+        }
+        let place = self.timings.len() - timed;
+        self.timings[place..].rotate_left(1);
+        self.end_innermost(serial, polls);
     }
 
     #[inline(never)]
-    fn end_frame(&mut self, serial: u64, polls: Option<&mut Polls>) {
+    fn end_innermost(&mut self, serial: u64, polls: Option<&mut Polls>) {
         let now = Tick::now();
-        if self.frames.last().is_none_or(|last| last.serial != serial) && !self.bring_to_top(serial)
-        {
-            return;
-        }
-        let Some(timing) = self.pop_frame() else {
+        let _errno = KeepErrno::new();
+        self.pop_frame();
+        let Some(timing) = self.timings.last() else {
             return;
         };
-        let _errno = KeepErrno::new();
         let reason = match timing.method {
             Method::Unmeasured(reason) => Some(reason),
             Method::Quiet if self.activity.since(timing.since).operations == 0 => {
@@ -66,29 +79,26 @@ impl Thread {
             Method::Quiet | Method::Gpu(_) => None,
         };
         if reason.is_none() || polls.is_some() || self.name.is_some() {
-            return self.post(serial, &timing, polls, now);
+            return self.post(serial, polls, now);
         }
-        let mut mail = self.outbox.mail();
-        self.places[timing.place].counters.add_running(-1);
-        mail.ended.push(Ended {
+        let ended = Ended {
             ticket: timing.ticket,
             host: now.since(timing.began),
             unmeasured: reason,
-        });
+        };
+        let mut mail = self.outbox.mail();
+        self.places[timing.place].counters.add_running(-1);
+        mail.ended.push(ended);
         mail.file_if_many();
-    }
-
-    /// For a `scope!` guard that is dropped out of order. Returns whether the serial has a frame.
-    #[cold]
-    fn bring_to_top(&mut self, serial: u64) -> bool {
-        let place = self.frames.iter().rposition(|frame| frame.serial == serial);
-        place
-            .map(|place| self.frames[place..].rotate_left(1))
-            .is_some()
+        // It owns nothing, and this saves asking.
+        std::mem::forget(self.timings.pop());
     }
 
     #[inline(never)]
-    fn post(&mut self, serial: u64, timing: &Timing, mut polls: Option<&mut Polls>, now: Tick) {
+    fn post(&mut self, serial: u64, mut polls: Option<&mut Polls>, now: Tick) {
+        let Some(timing) = &self.timings.pop() else {
+            return;
+        };
         let Timing {
             place,
             ticket,

@@ -22,8 +22,10 @@ pub(super) struct Plan {
     calls_without_work: Option<u8>,
     until_trace: u32,
     trace_gap: u32,
-    /// `None` before the first call.
-    until_sample: Option<u64>,
+    /// How many calls to skip before the next is measured.
+    until_sample: u64,
+    /// `None` before the first call. Then, whether a skip needs no look at the stream.
+    skips_are_sure: Option<bool>,
 }
 
 impl Default for Plan {
@@ -36,7 +38,8 @@ impl Default for Plan {
             calls_without_work: Some(0),
             until_trace: 0,
             trace_gap: 2,
-            until_sample: None,
+            until_sample: 0,
+            skips_are_sure: None,
         }
     }
 }
@@ -113,23 +116,30 @@ impl Plan {
         true
     }
 
+    /// The quick case of [`skips`](Self::skips).
     #[inline]
-    pub(super) fn has_sampled(&self) -> bool {
-        self.until_sample.is_some()
+    pub(super) fn takes_sure_skip(&mut self) -> bool {
+        let skips = self.until_sample > 0 && self.skips_are_sure == Some(true);
+        self.until_sample -= u64::from(skips);
+        skips
     }
 
     /// Counts a call, and says whether to pass over it. Each is measured with chance `1 / one_in`.
-    #[inline]
-    pub(super) fn skips(&mut self, one_in: u64, random: &mut fastrand::Rng) -> bool {
-        let until_sample = self
+    pub(super) fn skips(
+        &mut self,
+        one_in: u64,
+        are_sure: bool,
+        random: &mut fastrand::Rng,
+    ) -> bool {
+        if self.skips_are_sure.replace(are_sure).is_none() {
+            self.until_sample = sampling_gap(one_in, random);
+        }
+        let skips = self.until_sample > 0;
+        self.until_sample = self
             .until_sample
+            .checked_sub(1)
             .unwrap_or_else(|| sampling_gap(one_in, random));
-        self.until_sample = Some(
-            until_sample
-                .checked_sub(1)
-                .unwrap_or_else(|| sampling_gap(one_in, random)),
-        );
-        until_sample > 0
+        skips
     }
 }
 

@@ -1,6 +1,6 @@
 //! Starts the clocks of a call: kernel records if it needs them, then its first marker or stamp.
 
-use super::frame::{GpuTiming, Method, Start, Timing};
+use super::frame::{GpuTiming, Method, Start, State, Timing};
 use super::placement::{Placement, Rule, Target};
 use super::places::PlaceId;
 use super::thread::Thread;
@@ -35,14 +35,24 @@ impl Thread {
         };
         let here = &self.places[place];
         here.counters.add_running(1);
-        let timing = Timing {
+        self.push_frame(
+            serial,
+            here.node,
+            if ticket.phase.is_warmup() {
+                State::Warmup
+            } else {
+                State::Steady
+            },
+        );
+        let since = self.activity.mark();
+        // Built in place, which `push` would not do.
+        self.timings.extend(std::iter::once_with(|| Timing {
             place,
             ticket,
-            since: self.activity.mark(),
-            began: Tick::now(),
+            since,
             method,
-        };
-        self.push_frame(serial, here.node, Some(timing));
+            began: Tick::now(),
+        }));
     }
 
     #[inline(never)]

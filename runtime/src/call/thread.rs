@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::activity::Activity;
 use super::declared::Declared;
-use super::frame::Frame;
+use super::frame::{Frame, Timing};
 use super::markers::Markers;
 use super::places::Places;
 use super::streams::Streams;
@@ -31,6 +31,8 @@ pub(super) struct Thread {
     pub(super) places: Places,
     /// The calls that are running, outermost first.
     pub(super) frames: Vec<Frame>,
+    /// One for each of those that is not skipped.
+    pub(super) timings: Vec<Timing>,
     pub(super) declared: Declared,
     pub(super) streams: Streams,
     pub(super) activity: Activity,
@@ -77,6 +79,7 @@ impl Thread {
             outbox: Outbox::open(id),
             places: Places::default(),
             frames: Vec::new(),
+            timings: Vec::new(),
             declared: Declared::default(),
             streams: Streams::new(id),
             activity: Activity::default(),
@@ -115,7 +118,7 @@ fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     Stream::close_of_thread(thread.id);
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
     std::mem::forget((
-        std::mem::take(&mut thread.frames),
+        std::mem::take(&mut thread.timings),
         std::mem::take(&mut thread.declared),
     ));
 }

@@ -1,5 +1,6 @@
 //! The running figures of one node.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -149,11 +150,9 @@ impl Tally {
         let unfinished = self
             .calls
             .saturating_sub(self.warmup_calls + samples + failed);
-        let unmeasured = self
-            .unmeasured
-            .iter()
-            .copied()
-            .chain([(Reason::Unfinished, unfinished)]);
+        let mut unmeasured: BTreeMap<_, _> = self.unmeasured.iter().copied().collect();
+        *unmeasured.entry(Reason::Unfinished).or_default() += unfinished;
+        unmeasured.retain(|_, calls| *calls > 0);
         let mut streams: Vec<StreamUse> = self.streams.iter().map(|&label| label.into()).collect();
         streams.sort();
         let usual_source = if record_samples > event_samples {
@@ -173,7 +172,7 @@ impl Tally {
             calls: self.calls,
             warmup_calls: self.warmup_calls,
             samples,
-            unmeasured: unmeasured.filter(|&(_, calls)| calls > 0).collect(),
+            unmeasured,
             gpu_ns: self.gpu.build(),
             busy_ns: self.busy.build(),
             host_ns: self.host.build(),

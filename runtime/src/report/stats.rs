@@ -72,9 +72,9 @@ pub(crate) struct StatsBuilder {
     total: Nanos,
     min: Nanos,
     max: Nanos,
-    /// Sums are of differences from the first time, which keeps them exact and small.
+    /// Sums are of differences from the first time, which keeps them small and so precise.
     first: Nanos,
-    sum: i128,
+    sum: f64,
     sum_of_squares: f64,
     sketch: SketchBuilder,
 }
@@ -92,9 +92,9 @@ impl StatsBuilder {
         }
         self.min = self.min.min(time);
         self.max = self.max.max(time);
-        let difference = time.0.wrapping_sub(self.first.0).cast_signed();
-        self.sum += i128::from(difference);
-        self.sum_of_squares += (difference as f64).powi(2);
+        let difference = time.0.wrapping_sub(self.first.0).cast_signed() as f64;
+        self.sum += difference;
+        self.sum_of_squares += difference * difference;
         self.sketch.add(time.0);
     }
 
@@ -102,7 +102,7 @@ impl StatsBuilder {
         if self.count == 0 {
             return None;
         }
-        let mean_difference = self.sum as f64 / self.count as f64;
+        let mean_difference = self.sum / self.count as f64;
         let variance = self.sum_of_squares / self.count as f64 - mean_difference.powi(2);
         let mut stats = Stats {
             total: self.total,
