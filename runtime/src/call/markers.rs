@@ -68,7 +68,7 @@ impl Markers {
         if cupti::watching().is_none() {
             return live.mark(now);
         }
-        let counts = (stream.queued(), COUPLING.load(Relaxed));
+        let mut counts = (stream.queued(), COUPLING.load(Relaxed));
         if let Some(last) = &self.last
             && Arc::ptr_eq(&last.stream, stream)
             && last.counts == counts
@@ -78,6 +78,8 @@ impl Markers {
             return Ok(Arc::clone(&last.marker));
         }
         if stream.is_legacy() {
+            // The marker itself makes the blocking streams wait for each other.
+            counts.1 = COUPLING.fetch_add(1, Relaxed) + 1;
             LEGACY_MARKER_IS_LAST.store(true, Relaxed);
         }
         let marker = live.mark(now)?;

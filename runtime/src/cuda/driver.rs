@@ -33,7 +33,7 @@ functions!(Functions {
     stream_is_capturing = "cuStreamIsCapturing"(StreamHandle, *mut u32);
     exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
     event_create = "cuEventCreate"(*mut EventHandle, u32);
-    event_record = "cuEventRecord"(EventHandle, StreamHandle);
+    event_record = "cuEventRecord_ptsz"(EventHandle, StreamHandle);
     event_elapsed = "cuEventElapsedTime_v2" | "cuEventElapsedTime"(*mut f32, EventHandle, EventHandle);
     module_load_data = "cuModuleLoadData"(*mut usize, *const c_char);
     module_get_function = "cuModuleGetFunction"(*mut usize, usize, *const c_char);

@@ -46,12 +46,12 @@ impl Stamp {
     }
 }
 
-/// Registering pins whole pages, so the ring shares none with the host's data.
-#[repr(C, align(4096))]
+/// Registering pins whole pages, so the ring shares none with the host's data, even where they are 64 KiB.
+#[repr(C, align(65536))]
 struct Page([[AtomicU64; 2]; Self::ENTRIES]);
 
 impl Page {
-    const ENTRIES: usize = 256;
+    const ENTRIES: usize = 4096;
 }
 
 /// The reading end of a context's ring. It must not be dropped until [`is_spent`](Self::is_spent).
@@ -94,9 +94,11 @@ impl StampRing {
         }
     }
 
-    /// Whether the context is long gone, so that the memory can be freed.
+    /// Whether the memory can be freed. Only the end of a primary context is sure to unregister it:
+    /// any other may be a green context, whose registrations belong to the primary one.
     pub(crate) fn is_spent(&mut self) -> bool {
-        !self.context.exists()
+        self.context.is_primary
+            && !self.context.exists()
             && self.gone_since.get_or_insert_with(Instant::now).elapsed() > TEARDOWN_ALLOWANCE
     }
 }
@@ -113,10 +115,12 @@ impl StampKernel {
             (call.module_get_function)(function, module, c"gpu_timed_stamp".as_ptr())
         })?;
 
-        let empty_page = |_| Page([const { [const { AtomicU64::new(0) }; 2] }; Page::ENTRIES]);
-        let pages: Box<[Page]> = (0..SLOTS as usize / Page::ENTRIES)
-            .map(empty_page)
-            .collect();
+        let mut pages = Box::<[Page]>::new_uninit_slice(SLOTS as usize / Page::ENTRIES);
+        // SAFETY: all zeros is a valid page. A page is too large to be made on a small stack.
+        let pages = unsafe {
+            pages.as_mut_ptr().write_bytes(0, pages.len());
+            pages.assume_init()
+        };
         let (memory, bytes) = (
             pages.as_ptr().cast_mut().cast::<c_void>(),
             size_of_val(&*pages),

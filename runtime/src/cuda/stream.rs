@@ -261,6 +261,6 @@ impl LiveContext<'_> {
             name: None,
         }
         .capture()
-        .is_err()
+            == Err(Reason::DriverError)
     }
 }

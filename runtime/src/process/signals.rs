@@ -6,8 +6,8 @@ use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicI32, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use super::{KeepErrno, exit, is_forked_child, os};
 
@@ -15,12 +15,14 @@ const SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGABRT];
 const LONGEST_GPU_WAIT: Duration = Duration::from_secs(1);
 /// The interrupted thread stops, as it would without us. It may hold a lock that the summary needs,
 /// so after this long it runs on.
-const STOP_MILLIS: c_int = 1_500;
+const STOP: Duration = Duration::from_millis(1_500);
 /// How long the summary may take before the process dies without it.
 const GIVE_UP: Duration = Duration::from_secs(5);
 
 /// The signal that the process is going to die of, or zero.
 static FATAL: AtomicI32 = AtomicI32::new(0);
+/// The process that has the thread to wake.
+static OWNER: AtomicU32 = AtomicU32::new(0);
 static WAKE: Semaphore = Semaphore(UnsafeCell::new(MaybeUninit::uninit()));
 
 struct Semaphore(UnsafeCell<MaybeUninit<libc::sem_t>>);
@@ -43,6 +45,7 @@ pub(super) fn install() {
     if !os::spawn("gpu-timed-exit", finish_when_woken) {
         return;
     }
+    OWNER.store(std::process::id(), Ordering::SeqCst);
     for signal in SIGNALS {
         if handler_of(signal) == libc::SIG_DFL {
             set_handler(signal, our_handler());
@@ -78,6 +81,10 @@ extern "C" fn on_signal(signal: c_int) {
         // The host has installed a handler since, which calls the one that it found.
         return;
     }
+    if OWNER.load(Ordering::SeqCst) != std::process::id() {
+        // A child that was signalled before it could take its default actions back.
+        return die(signal);
+    }
     match FATAL.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst) {
         // SAFETY: the semaphore was initialised before the handler was installed.
         Ok(_) => _ = unsafe { libc::sem_post(WAKE.pointer()) },
@@ -86,13 +93,19 @@ extern "C" fn on_signal(signal: c_int) {
         Err(_) => {}
     }
     // `abort` kills the process as soon as its handler returns.
-    let millis = if signal == libc::SIGABRT {
-        GIVE_UP.as_millis() as c_int
-    } else {
-        STOP_MILLIS
-    };
-    // SAFETY: with no descriptors, this only sleeps.
-    unsafe { libc::poll(null_mut(), 0, millis) };
+    let (began, stop) = (
+        Instant::now(),
+        if signal == libc::SIGABRT {
+            GIVE_UP
+        } else {
+            STOP
+        },
+    );
+    // Any other signal cuts a sleep short.
+    while let Some(left) = stop.checked_sub(began.elapsed()) {
+        // SAFETY: with no descriptors, this only sleeps.
+        unsafe { libc::poll(null_mut(), 0, left.as_millis() as c_int + 1) };
+    }
 }
 
 fn finish_when_woken() {

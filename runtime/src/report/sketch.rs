@@ -182,9 +182,19 @@ impl SketchBuilder {
     fn count_mut(&mut self, bucket: u16) -> &mut u64 {
         let bucket = usize::from(bucket);
         if self.pages.len() <= bucket / PAGE {
-            self.pages.resize(bucket / PAGE + 1, None);
+            self.make_room_for(bucket / PAGE);
         }
-        &mut self.pages[bucket / PAGE].get_or_insert_with(|| Box::new([0; PAGE]))[bucket % PAGE]
+        &mut self.pages[bucket / PAGE].get_or_insert_with(Self::new_page)[bucket % PAGE]
+    }
+
+    #[cold]
+    fn make_room_for(&mut self, page: usize) {
+        self.pages.resize(page + 1, None);
+    }
+
+    #[cold]
+    fn new_page() -> Box<[u64; PAGE]> {
+        Box::new([0; PAGE])
     }
 
     pub(crate) fn build(&self) -> Sketch {

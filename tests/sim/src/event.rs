@@ -115,10 +115,24 @@ extern "C" fn cuEventDestroy_v2(event: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
+    record(119, event, stream, stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventRecord_ptsz(event: Handle, stream: Handle) -> Code {
+    record(
+        441,
+        event,
+        stream,
+        crate::stream::null_as_per_thread(stream),
+    )
+}
+
+fn record(id: u32, event: Handle, given: Handle, meant: Handle) -> Code {
     const NAME: &str = "cuEventRecord";
-    traced(119, NAME, &Params(event, stream, (), ()), |_| {
+    traced(id, NAME, &Params(event, given, (), ()), |_| {
         let mut gpu = enter(NAME)?;
-        let stream = gpu.use_stream(stream)?;
+        let stream = gpu.use_stream(meant)?;
         gpu.record(event, stream)
     })
 }

@@ -175,6 +175,7 @@ impl Traces {
         let mut replay = Replay {
             records: &mut self.records,
             complete_through: delivery.complete_through,
+            damaged_through: delivery.damaged_through,
             untimed_because: self.forced_because.unwrap_or(Reason::NoRecords),
             clocks: cupti::watching()
                 .filter(|_| settings().timeline)
@@ -210,6 +211,7 @@ fn pair_clocks(cupti: &Cupti) -> Option<(Tick, u64)> {
 struct Replay<'a> {
     records: &'a mut FxHashMap<u32, Vec<Record>>,
     complete_through: u64,
+    damaged_through: u64,
     untimed_because: Reason,
     clocks: Option<(Tick, u64)>,
 }
@@ -229,8 +231,8 @@ impl Replay<'_> {
                 .get(&correlation)
                 .is_some_and(|records| !records.is_empty());
             let is_complete = match queues {
-                Queues::Kernel | Queues::Transfer => has_record,
-                Queues::Batch => false,
+                Queues::Kernel => has_record,
+                Queues::Transfer | Queues::Batch => false,
                 Queues::Unrecorded | Queues::Ordering => true,
             };
             if !is_complete && buffers_lent > self.complete_through {
@@ -243,7 +245,7 @@ impl Replay<'_> {
                 correlation,
                 queues,
                 stream,
-                ..
+                buffers_lent,
             } => {
                 let to_timeline = self.clocks.map_or(0, |(host, timestamp)| {
                     registry
@@ -252,12 +254,15 @@ impl Replay<'_> {
                         .wrapping_sub_unsigned(timestamp)
                 });
                 let records = self.records.remove(&correlation).unwrap_or_default();
+                let may_lack_records =
+                    self.damaged_through > 0 && buffers_lent <= self.damaged_through;
                 let untimed_because = self.untimed_because;
                 let operation = Operation {
                     queues,
                     stream,
                     records,
                     to_timeline,
+                    may_lack_records,
                     untimed_because,
                 };
                 for call in &mut log.open {

@@ -15,6 +15,7 @@ pub(super) struct Operation {
     pub(super) records: Vec<Record>,
     /// Added to a record's time, gives the timeline's.
     pub(super) to_timeline: i64,
+    pub(super) may_lack_records: bool,
     pub(super) untimed_because: Reason,
 }
 
@@ -62,13 +63,15 @@ impl TracedCall {
     }
 
     pub(super) fn add(&mut self, operation: &Operation) {
-        match operation.queues {
-            Queues::Unrecorded => {
+        match (operation.queues, operation.records.is_empty()) {
+            (Queues::Kernel, true) => self.failure = Some(operation.untimed_because),
+            (Queues::Transfer | Queues::Batch, _) if operation.may_lack_records => {
+                self.failure = Some(operation.untimed_because)
+            }
+            // A graph may hold nothing but host functions.
+            (Queues::Unrecorded | Queues::Batch, true) => {
                 self.begins_unrecorded |= self.span.is_none();
                 self.ends_unrecorded = true;
-            }
-            Queues::Kernel if operation.records.is_empty() => {
-                self.failure = Some(Reason::NoRecords);
             }
             _ => {}
         }

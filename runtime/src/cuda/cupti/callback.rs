@@ -14,6 +14,9 @@ const API_ENTER: u32 = 0;
 const LAUNCH_KERNEL: u32 = 307;
 const STREAM_IN_LAUNCH_CONFIG: usize = 32;
 
+/// Success, or a capture that was invalidated or left unjoined.
+const ENDS_A_CAPTURE: [u32; 3] = [0, 901, 904];
+
 pub(super) type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
 /// `CUpti_CallbackData`.
@@ -74,9 +77,12 @@ pub(crate) trait Watcher {
 pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     // SAFETY: the subscriber is ours, and no other thread has it yet.
     let enable = |domain, id| unsafe { (call.enable_callback)(1, subscriber, domain, id) };
+    // Our own markers go through that twin, and so cost no callback.
+    let is_wanted =
+        |call: WatchedCall| !(call.per_thread && matches!(call.effect, Effect::Record(_)));
     for (id, _) in (0..)
         .zip(&WATCHED_CALLS)
-        .filter(|(_, watched)| watched.is_some())
+        .filter(|(_, watched)| watched.is_some_and(is_wanted))
     {
         // A CUPTI refuses the ids of calls that are newer than it is.
         enable(DRIVER_DOMAIN, id);
@@ -153,7 +159,8 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
         return;
     }
     // SAFETY: on exit this points to the call's `CUresult`.
-    let succeeded = unsafe { data.status.as_ref() } == Some(&0);
+    let status = unsafe { data.status.as_ref() }.copied();
+    let succeeded = status == Some(0);
     match call.effect {
         Effect::Queue(queues, argument) => {
             // A call that failed may have been given a bad pointer.
@@ -174,8 +181,12 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
         Effect::BeginCapture if succeeded => {
             W::capture_began(stream(StreamArgument::At(0)), context);
         }
-        // A capture that was invalidated ends with an error.
-        Effect::EndCapture => W::capture_ended(),
+        Effect::EndCapture if status.is_some_and(|status| ENDS_A_CAPTURE.contains(&status)) => {
+            W::capture_ended()
+        }
+        Effect::Record(argument) if stream(argument) == StreamHandle::LEGACY => {
+            W::queued_anywhere()
+        }
         _ => {}
     }
 }

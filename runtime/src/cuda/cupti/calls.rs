@@ -4,7 +4,8 @@
 //! stream and are left out, with the reasons.
 
 use Effect::{
-    BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, ResetDevice,
+    BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, Record,
+    ResetDevice,
 };
 use Queues::{Batch, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
@@ -14,7 +15,7 @@ use StreamArgument::{At, Implicit, InConfig};
 pub(crate) enum Queues {
     /// A kernel, which gets one record.
     Kernel,
-    /// A copy or memset, which gets one record unless it is empty.
+    /// A copy or memset, which gets a record for each stage, and none if it is empty.
     Transfer,
     /// A graph or a batch of copies, which gets any number of records.
     Batch,
@@ -39,6 +40,8 @@ pub(super) enum StreamArgument {
 #[derive(Clone, Copy)]
 pub(super) enum Effect {
     Queue(Queues, StreamArgument),
+    /// It records an event, which on the legacy stream makes the blocking streams wait for each other.
+    Record(StreamArgument),
     /// It may queue something on any stream.
     QueueAnywhere,
     BeginCapture,
@@ -156,6 +159,8 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuGLMapBufferObjectAsync_v2 270 445 => Queue(Ordering, At(24));
     cuGLUnmapBufferObjectAsync 185 => Queue(Ordering, At(8));
 
+    cuEventRecord 119 441 => Record(At(8));
+    cuEventRecordWithFlags 587 588 => Record(At(8));
     cuCtxWaitEvent 756 => QueueAnywhere;
     cuGreenCtxWaitEvent 750 => QueueAnywhere;
     cuLaunchCooperativeKernelMultiDevice 480 => QueueAnywhere;

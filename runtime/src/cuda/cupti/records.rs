@@ -16,6 +16,7 @@ const MEMCPY: u32 = 1;
 const MEMSET: u32 = 2;
 const CONCURRENT_KERNEL: u32 = 10;
 const PEER_MEMCPY: u32 = 22;
+const NO_MORE_RECORDS: u32 = 12;
 /// Not `GRAPH_TRACE`: turning that on makes graphs that already exist crash at their next launch.
 const KINDS: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMCPY];
 
@@ -41,6 +42,8 @@ pub(crate) struct Delivery {
     pub(crate) records: Vec<Record>,
     /// Work that was queued when [`Cupti::buffers_lent`] was at most this has all its records.
     pub(crate) complete_through: u64,
+    /// For work that was queued when it was at most this, some may have been lost.
+    pub(crate) damaged_through: u64,
 }
 
 /// Words, because records need 8-byte alignment.
@@ -49,6 +52,7 @@ type Buffer = Vec<u64>;
 struct Buffers {
     lent: BTreeMap<u64, Buffer>,
     spare: Vec<Buffer>,
+    damaged_through: u64,
     records: Vec<Record>,
 }
 
@@ -56,6 +60,7 @@ static LENT_SO_FAR: AtomicU64 = AtomicU64::new(0);
 static BUFFERS: Mutex<Buffers> = Mutex::new(Buffers {
     lent: BTreeMap::new(),
     spare: Vec::new(),
+    damaged_through: 0,
     records: Vec::new(),
 });
 static NAMES: Mutex<FxHashSet<Arc<str>>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
@@ -128,6 +133,7 @@ impl Cupti {
         Delivery {
             records: std::mem::take(&mut buffers.records),
             complete_through,
+            damaged_through: buffers.damaged_through,
         }
     }
 
@@ -169,13 +175,20 @@ pub(super) unsafe extern "C" fn on_complete(
     };
     let mut records = Vec::new();
     let mut record = std::ptr::null();
-    // SAFETY: CUPTI walks the buffer that it has just filled.
-    while used > 0 && unsafe { (cupti.call.next_record)(start, used, &raw mut record) } == 0 {
-        // SAFETY: CUPTI has pointed it at a record.
-        records.extend(unsafe { read(record, cupti.keeps_names) });
+    let mut status = if used == 0 { NO_MORE_RECORDS } else { 0 };
+    while status == 0 {
+        // SAFETY: CUPTI walks the buffer that it has just filled.
+        status = unsafe { (cupti.call.next_record)(start, used, &raw mut record) };
+        if status == 0 {
+            // SAFETY: CUPTI has pointed it at a record.
+            records.extend(unsafe { read(record, cupti.keeps_names) });
+        }
     }
     let mut buffers = lock(&BUFFERS);
     buffers.records.append(&mut records);
+    if status != NO_MORE_RECORDS {
+        buffers.damaged_through = Cupti::buffers_lent();
+    }
     let serial = buffers
         .lent
         .iter()

@@ -29,7 +29,7 @@ struct Lanes {
 type Intrusion = (&'static str, fn(&Lanes) -> &Lane, fn(&Lanes));
 
 #[rustfmt::skip]
-const INTRUSIONS: [Intrusion; 11] = [
+const INTRUSIONS: [Intrusion; 12] = [
     ("host", |at| &at.own, |_| pause(GAP)),
     ("kernel", |at| &at.own, |at| at.own.spin(GAP)),
     ("ex", |at| &at.own, |at| at.own.spin_ex(GAP)),
@@ -39,6 +39,7 @@ const INTRUSIONS: [Intrusion; 11] = [
     ("wait", |at| &at.own, |at| { at.other.spin(GAP); at.own.wait_for(&at.other); }),
     ("legacy, blocking", |at| &at.blocking, |at| at.legacy.spin(GAP)),
     ("legacy, per-thread", |at| &at.per_thread, |at| at.legacy.spin(GAP)),
+    ("legacy event", |at| &at.per_thread, |at| { at.blocking.spin(GAP); at.other.wait_for(&at.legacy); }),
     ("blocking, legacy", |at| &at.legacy, |at| at.blocking.spin(GAP)),
     ("thread, legacy", |at| &at.legacy, |at| on_threads(1, |_| at.per_thread.spin(GAP))),
 ];

@@ -11,6 +11,21 @@ use crate::runner::Ending::Signal;
 use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
+    suite.add("signals/to-a-new-child", kill_new_children, check_work);
+    suite
+        .add(
+            "signals/abort-beside-a-timer",
+            abort_beside_a_timer,
+            check_work,
+        )
+        .ends(Signal(libc::SIGABRT));
+    let overflow = || {
+        let _lane = work();
+        overflow_the_stack(0);
+    };
+    suite
+        .add("signals/stack-overflow", overflow, check_work)
+        .ends(Signal(libc::SIGABRT));
     for (name, number) in [("sigint", SIGINT), ("sigterm", SIGTERM)] {
         let program = move || {
             let _lane = work();
@@ -109,4 +124,45 @@ fn shut_down(lane: &Lane, wait: Wait) {
 fn check_shutdown(run: &Run) {
     check_work(run);
     run.measures("named[shutdown]", 1, MS, Slack::QueueEmpty);
+}
+
+/// The signal may arrive before the child has run any code of its own.
+fn kill_new_children() {
+    let _lane = work();
+    for _ in 0..5 {
+        let mut status = 0;
+        // SAFETY: the child only sleeps and ends.
+        unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                libc::sleep(5);
+                libc::_exit(0);
+            }
+            libc::kill(child, SIGTERM);
+            libc::waitpid(child, &raw mut status, 0);
+        }
+        assert_eq!(status, SIGTERM, "how the child ended");
+    }
+}
+
+fn abort_beside_a_timer() {
+    extern "C" fn tick(_: i32) {}
+    let _lane = work();
+    set_action(libc::SIGALRM, tick as extern "C" fn(i32) as usize);
+    let period = libc::timeval {
+        tv_sec: 0,
+        tv_usec: 2000,
+    };
+    let timer = libc::itimerval {
+        it_interval: period,
+        it_value: period,
+    };
+    // SAFETY: the timer is valid.
+    unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &raw const timer, 0) };
+    std::process::abort();
+}
+
+#[expect(unconditional_recursion)]
+fn overflow_the_stack(depth: u64) -> u64 {
+    std::hint::black_box(overflow_the_stack(depth + 1)) + 1
 }
