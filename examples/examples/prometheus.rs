@@ -29,9 +29,7 @@ fn answer(stream: &CudaStream, kernel: &Spin) -> Result {
 
 fn main() -> Result {
     let address = SocketAddr::from((Ipv4Addr::LOCALHOST, argument("a port", 9464)?));
-    PrometheusBuilder::new()
-        .with_http_listener(address)
-        .install()?;
+    PrometheusBuilder::new().with_http_listener(address).install()?;
     println!("serving http://{address}/metrics until Ctrl-C");
 
     let gpu = match open_gpu() {

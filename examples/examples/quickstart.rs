@@ -38,14 +38,7 @@ fn multiply_on_gpu(
         shared_mem_bytes: 0,
     };
     // SAFETY: the kernel takes three N x N matrices, with one thread for each element.
-    unsafe {
-        stream
-            .launch_builder(kernel)
-            .arg(a)
-            .arg(b)
-            .arg(product)
-            .launch(config)
-    }?;
+    unsafe { stream.launch_builder(kernel).arg(a).arg(b).arg(product).launch(config) }?;
     Ok(())
 }
 

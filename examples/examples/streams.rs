@@ -42,11 +42,7 @@ impl Pipeline {
         // SAFETY: the copy below fills it before anything reads it.
         let mut on_host = unsafe { context.alloc_pinned(CHUNK_BYTES) }?;
         stream.memcpy_dtoh(&on_device, &mut on_host)?;
-        Ok(Self {
-            stream,
-            on_host,
-            on_device,
-        })
+        Ok(Self { stream, on_host, on_device })
     }
 
     fn process(&mut self, kernel: &Spin) -> Result {
@@ -57,9 +53,7 @@ impl Pipeline {
 
     #[gpu_timed(bytes = CHUNK_BYTES)]
     fn upload(&mut self) -> Result {
-        Ok(self
-            .stream
-            .memcpy_htod(&self.on_host, &mut self.on_device)?)
+        Ok(self.stream.memcpy_htod(&self.on_host, &mut self.on_device)?)
     }
 
     fn compute(&self, kernel: &Spin) -> Result {
@@ -68,9 +62,7 @@ impl Pipeline {
 
     #[gpu_timed(bytes = CHUNK_BYTES)]
     fn download(&mut self) -> Result {
-        Ok(self
-            .stream
-            .memcpy_dtoh(&self.on_device, &mut self.on_host)?)
+        Ok(self.stream.memcpy_dtoh(&self.on_device, &mut self.on_host)?)
     }
 }
 

@@ -38,11 +38,7 @@ impl Solver {
 fn main() -> Result {
     let length = Duration::from_micros(argument("a kernel length in whole microseconds", 1000)?);
     let context = open_gpu()?;
-    let mut solver = Solver {
-        stream: context.new_stream()?,
-        kernel: None,
-        length,
-    };
+    let mut solver = Solver { stream: context.new_stream()?, kernel: None, length };
     for _ in 0..105 {
         solver.step()?;
     }

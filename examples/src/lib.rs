@@ -17,11 +17,7 @@ pub type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 ///
 /// If there is no CUDA driver or no device.
 pub fn open_gpu() -> Result<Arc<CudaContext>> {
-    let driver = if cfg!(windows) {
-        "nvcuda.dll"
-    } else {
-        "libcuda.so.1"
-    };
+    let driver = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // cudarc panics on a missing driver, so look for it first.
     // SAFETY: the CUDA driver's initialisers have no preconditions.
     let _loaded = unsafe { libloading::Library::new(driver) }
@@ -35,9 +31,7 @@ pub fn open_gpu() -> Result<Arc<CudaContext>> {
 ///
 /// If the driver rejects the PTX.
 pub fn load_kernel(context: &Arc<CudaContext>, ptx: &str, name: &str) -> Result<CudaFunction> {
-    Ok(context
-        .load_module(Ptx::from_src(ptx))?
-        .load_function(name)?)
+    Ok(context.load_module(Ptx::from_src(ptx))?.load_function(name)?)
 }
 
 /// The program's one optional argument.
@@ -49,8 +43,7 @@ pub fn argument<T: FromStr>(meaning: &str, default: T) -> Result<T> {
     let Some(text) = std::env::args().nth(1) else {
         return Ok(default);
     };
-    text.parse()
-        .map_err(|_| format!("expected {meaning}, not `{text}`").into())
+    text.parse().map_err(|_| format!("expected {meaning}, not `{text}`").into())
 }
 
 /// A kernel that busy-waits on the GPU's own clock, so that its true time is known.

@@ -23,10 +23,8 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
         Some(name) => hygienic!(::core::option::Option::Some(#name)),
         None => hygienic!(::core::option::Option::None),
     };
-    let (number_fields, numbers): (Vec<_>, Vec<_>) = arguments
-        .iter()
-        .filter_map(|argument| number(argument, &runtime))
-        .unzip();
+    let (number_fields, numbers): (Vec<_>, Vec<_>) =
+        arguments.iter().filter_map(|argument| number(argument, &runtime)).unzip();
     // The second reference makes an unsized label, such as a `str`, fit `&dyn Display`.
     let label = arguments.value(Key::Label).map(|value| {
         quote_spanned!(generated_at(value)=> label: ::core::option::Option::Some(&&(#value)),)
@@ -76,9 +74,7 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
 
 /// With feature `off`: dead code that keeps what only the arguments use from looking unused.
 pub(crate) fn mention<'a>(values: impl Iterator<Item = &'a TokenStream>) -> TokenStream {
-    values
-        .map(|value| hygienic!(if false { let _ = &(#value); }))
-        .collect()
+    values.map(|value| hygienic!(if false { let _ = &(#value); })).collect()
 }
 
 /// A numeric argument as a field of `Call`, and the statement that works out its value.

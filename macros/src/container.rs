@@ -55,10 +55,7 @@ pub(crate) fn expand(
     let mut items = body.stream();
     let needs_import = kind == Kind::Module && words(&items).contains("gpu_timed");
     if arguments.get(Key::Skip).is_none() {
-        items = mark_items(
-            items,
-            &hygienic!(#[#runtime::gpu_timed_inherited(#arguments)]),
-        );
+        items = mark_items(items, &hygienic!(#[#runtime::gpu_timed_inherited(#arguments)]));
     }
     if needs_import {
         // A glob gives way to the module's own import, if it has one.
@@ -95,11 +92,9 @@ fn mark_items(items: TokenStream, mark: &TokenStream) -> TokenStream {
 fn ends_item(token: &TokenTree) -> bool {
     match token {
         TokenTree::Punct(punct) => punct.as_char() == ';',
-        TokenTree::Group(group) if group.delimiter() == Delimiter::None => group
-            .stream()
-            .into_iter()
-            .last()
-            .is_some_and(|last| ends_item(&last)),
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+            group.stream().into_iter().last().is_some_and(|last| ends_item(&last))
+        }
         TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
         _ => false,
     }

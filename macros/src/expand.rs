@@ -47,11 +47,8 @@ fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
     let block = function.block();
     // A block drops its captures in order of first use, and a function its parameters last first.
     let bindings = parameters::bindings(&function.signature);
-    let captures = bindings
-        .iter()
-        .rev()
-        .filter(|binding| binding.may_have_destructor())
-        .map(|binding| {
+    let captures =
+        bindings.iter().rev().filter(|binding| binding.may_have_destructor()).map(|binding| {
             let (attributes, name) = (binding.attributes(), &binding.name);
             hygienic!(#attributes let _ = &#name;)
         });
@@ -78,9 +75,7 @@ fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
 /// Keeps the body's form, by which attributes such as `tracing::instrument` know it too.
 fn future_body(arguments: &Arguments, function: &Function, future: &FutureBody) -> TokenStream {
     let call = begin(arguments, function, Start::AsyncCall);
-    let FutureBody {
-        keywords, block, ..
-    } = future;
+    let FutureBody { keywords, block, .. } = future;
     let future =
         future.with_future(hygienic!(#keywords { __gpu_timed_call.time(#keywords #block).await }));
     hygienic!(#call #future)
@@ -89,11 +84,8 @@ fn future_body(arguments: &Arguments, function: &Function, future: &FutureBody) 
 fn untimed_body(arguments: &Arguments, function: &Function) -> TokenStream {
     let statements = &function.statements();
     let used = words(statements);
-    let mentions = call::mention(
-        arguments
-            .expressions()
-            .filter(|value| !words(value).is_subset(&used)),
-    );
+    let mentions =
+        call::mention(arguments.expressions().filter(|value| !words(value).is_subset(&used)));
     if mentions.is_empty() || function.future_body().is_some() {
         return hygienic!(#mentions #statements);
     }

@@ -40,13 +40,7 @@ impl Parse for Function {
         if !inner_attributes.is_empty() {
             body = braced(body.span(), statements);
         }
-        Ok(Self {
-            visibility,
-            defaultness,
-            signature,
-            inner_attributes,
-            body,
-        })
+        Ok(Self { visibility, defaultness, signature, inner_attributes, body })
     }
 }
 
@@ -61,10 +55,9 @@ impl Function {
             attribute.path().is_ident("unsafe") && words(&attribute.meta).contains("naked")
         };
         match attributes.iter().find(is_naked) {
-            Some(naked) => Err(Error::new_spanned(
-                naked,
-                "a naked function cannot be timed; time its caller",
-            )),
+            Some(naked) => {
+                Err(Error::new_spanned(naked, "a naked function cannot be timed; time its caller"))
+            }
             None => Ok(()),
         }
     }
@@ -84,13 +77,7 @@ impl Function {
 
     /// The function with other statements.
     pub(crate) fn with_body(&self, statements: &TokenStream) -> TokenStream {
-        let Self {
-            visibility,
-            defaultness,
-            signature,
-            inner_attributes,
-            ..
-        } = self;
+        let Self { visibility, defaultness, signature, inner_attributes, .. } = self;
         let body = braced(self.body.span(), quote!(#(#inner_attributes)* #statements));
         quote!(#visibility #defaultness #signature #body)
     }

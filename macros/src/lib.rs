@@ -1,9 +1,6 @@
 //! The attribute behind gpu-timed. Depend on `gpu-timed` instead.
 
-#![allow(
-    clippy::single_match_else,
-    reason = "one-line arms read better than `if let` here"
-)]
+#![allow(clippy::single_match_else, reason = "one-line arms read better than `if let` here")]
 
 mod arguments;
 mod attribute;

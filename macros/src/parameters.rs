@@ -80,9 +80,7 @@ pub(crate) fn name_wildcards(signature: &mut Signature) {
 }
 
 fn conditions(attributes: &[Attribute]) -> TokenStream {
-    let conditions = attributes
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("cfg"));
+    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     quote!(#(#conditions)*)
 }
 
@@ -97,9 +95,7 @@ fn variables(pattern: &Pat) -> Vec<&Ident> {
         Pat::TupleStruct(tuple) => tuple.elems.iter().flat_map(variables).collect(),
         Pat::Struct(record) => {
             let unconditional = record.fields.iter().filter(|field| field.attrs.is_empty());
-            unconditional
-                .flat_map(|field| variables(&field.pat))
-                .collect()
+            unconditional.flat_map(|field| variables(&field.pat)).collect()
         }
         _ => Vec::new(),
     }

@@ -20,11 +20,8 @@ pub(crate) fn expand(input: TokenStream) -> TokenStream {
     };
     if OFF {
         let runtime = arguments.runtime();
-        let mentions = call::mention(
-            arguments
-                .expressions()
-                .filter(|value| !words(value).is_empty()),
-        );
+        let mentions =
+            call::mention(arguments.expressions().filter(|value| !words(value).is_empty()));
         return hygienic!({ #mentions #runtime::Guard::OFF });
     }
     let guard = call::begin(&arguments, &[], Start::Guard);

@@ -62,19 +62,13 @@ pub(crate) struct HeldStream {
 
 impl StreamRef<'_> {
     pub(crate) fn hold(self) -> HeldStream {
-        HeldStream {
-            address: self.address,
-            owner: self.owner.cloned(),
-        }
+        HeldStream { address: self.address, owner: self.owner.cloned() }
     }
 }
 
 impl HeldStream {
     pub(crate) fn borrow(&self) -> StreamRef<'_> {
-        StreamRef {
-            address: self.address,
-            owner: self.owner.as_ref(),
-        }
+        StreamRef { address: self.address, owner: self.owner.as_ref() }
     }
 }
 
@@ -88,10 +82,7 @@ fn address_of(stream: &CudaStream) -> StreamAddress {
 impl AsStream for Arc<CudaStream> {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef {
-            address: address_of(self),
-            owner: Some(self),
-        })
+        Some(StreamRef { address: address_of(self), owner: Some(self) })
     }
 }
 
@@ -100,10 +91,7 @@ impl AsStream for Arc<CudaStream> {
 impl AsStream for &CudaStream {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef {
-            address: address_of(self),
-            owner: None,
-        })
+        Some(StreamRef { address: address_of(self), owner: None })
     }
 }
 
@@ -149,23 +137,14 @@ impl RawStream {
     /// `handle` must be a stream that stays alive throughout every timed call that it is used for.
     #[must_use]
     pub unsafe fn new<T>(handle: *mut T) -> Self {
-        Self(StreamHandle::new(
-            handle.cast::<c_void>(),
-            StreamHandle::LEGACY,
-        ))
+        Self(StreamHandle::new(handle.cast::<c_void>(), StreamHandle::LEGACY))
     }
 }
 
 impl AsStream for RawStream {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
-        let address = StreamAddress {
-            handle: self.0,
-            context: None,
-        };
-        Some(StreamRef {
-            address,
-            owner: None,
-        })
+        let address = StreamAddress { handle: self.0, context: None };
+        Some(StreamRef { address, owner: None })
     }
 }

@@ -35,37 +35,22 @@ impl Folder {
 
     fn run(&self, arguments: &str) -> Outcome {
         let mut command = Command::new(env!("CARGO_BIN_EXE_gpu-timed"));
-        let output = command
-            .args(arguments.split(' '))
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Outcome {
-            status: output.status.code(),
-            stdout,
-            stderr,
-        }
+        Outcome { status: output.status.code(), stdout, stderr }
     }
 
     fn succeed(&self, arguments: &str) -> String {
         let outcome = self.run(arguments);
-        assert_eq!(
-            (outcome.status, &*outcome.stderr),
-            (Some(0), ""),
-            "{arguments}"
-        );
+        assert_eq!((outcome.status, &*outcome.stderr), (Some(0), ""), "{arguments}");
         outcome.stdout
     }
 
     fn refuse(&self, arguments: &str, file: &str, cause: &str) {
         let Outcome { status, stderr, .. } = self.run(arguments);
         assert_eq!(status, Some(2), "{arguments}: {stderr}");
-        assert!(
-            stderr.contains(file) && stderr.contains(cause),
-            "expected {cause:?}: {stderr}"
-        );
+        assert!(stderr.contains(file) && stderr.contains(cause), "expected {cause:?}: {stderr}");
     }
 }
 
@@ -81,19 +66,8 @@ fn format_1_opens() {
 #[test]
 fn show_converts_to_every_form() {
     let folder = Folder::new();
-    let files = [
-        "a.json",
-        "a.csv",
-        "a.md",
-        "a.TXT",
-        "a.html",
-        "a.folded",
-        "a.trace.json",
-    ];
-    assert_eq!(
-        folder.succeed(&format!("show report.json -o {}", files.join(" -o "))),
-        ""
-    );
+    let files = ["a.json", "a.csv", "a.md", "a.TXT", "a.html", "a.folded", "a.trace.json"];
+    assert_eq!(folder.succeed(&format!("show report.json -o {}", files.join(" -o "))), "");
     for file in files {
         assert!(folder.read(file).contains("forward"), "{file}");
     }
@@ -106,12 +80,7 @@ fn a_report_that_an_editor_saved_again_reads_the_same() {
     // A `Value` sorts its keys.
     let text = format!("\u{feff}{:#}\n", fixture()).replace('\n', "\r\n");
     folder.write("utf-8.json", &text);
-    folder.write(
-        "utf-16.json",
-        text.encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>(),
-    );
+    folder.write("utf-16.json", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     let expected = folder.succeed("show report.json");
     assert_eq!(folder.succeed("show utf-8.json"), expected);
     assert_eq!(folder.succeed("show utf-16.json"), expected);
@@ -132,16 +101,8 @@ fn a_file_that_is_no_report_is_named_with_the_cause() {
         folder.write("bad.json", contents);
         folder.refuse("show bad.json", "bad.json", cause);
     }
-    folder.refuse(
-        "merge report.json bad.json -o all.json",
-        "bad.json",
-        "newer",
-    );
-    folder.refuse(
-        "diff report.json missing.json",
-        "missing.json",
-        "cannot read",
-    );
+    folder.refuse("merge report.json bad.json -o all.json", "bad.json", "newer");
+    folder.refuse("diff report.json missing.json", "missing.json", "cannot read");
     let huge = fs::File::create(folder.0.path().join("huge.json")).unwrap();
     huge.set_len(256_000_001).unwrap();
     folder.refuse("show huge.json", "huge.json", "the limit is 256 MB");
@@ -151,21 +112,9 @@ fn a_file_that_is_no_report_is_named_with_the_cause() {
 #[test]
 fn an_output_that_cannot_be_made_is_named_with_the_cause() {
     let folder = Folder::new();
-    folder.refuse(
-        "show report.json -o a.xml",
-        "a.xml",
-        ".folded or .trace.json",
-    );
-    folder.refuse(
-        "show report.json -o missing/a.csv",
-        "missing/a.csv",
-        "cannot write",
-    );
-    folder.refuse(
-        "merge report.json -o a.trace.json",
-        "a.trace.json",
-        "no timeline",
-    );
+    folder.refuse("show report.json -o a.xml", "a.xml", ".folded or .trace.json");
+    folder.refuse("show report.json -o missing/a.csv", "missing/a.csv", "cannot write");
+    folder.refuse("merge report.json -o a.trace.json", "a.trace.json", "no timeline");
 }
 
 #[test]
@@ -174,38 +123,18 @@ fn damage_is_named() {
     for (pointer, value, cause) in [
         ("/format", json!(2), "newer"),
         ("/format", json!("1"), "invalid type"),
-        (
-            "/tree/0/parent",
-            json!(0),
-            "its parent does not come before it",
-        ),
-        (
-            "/tree/1/parent",
-            json!(999),
-            "its parent does not come before it",
-        ),
+        ("/tree/0/parent", json!(0), "its parent does not come before it"),
+        ("/tree/1/parent", json!(999), "its parent does not come before it"),
         ("/tree/0/name", json!("gone"), "the tree has gone"),
         ("/functions/0/calls", json!(u64::MAX), "out of range"),
         ("/functions/0/calls", json!(1_000_000), "add up to"),
         ("/functions/0/calls", json!(-1), "invalid value"),
         ("/functions/0/gpu_ns/mean", json!(1e300), "mean or stddev"),
-        (
-            "/functions/0/gpu_ns/total",
-            json!(u64::MAX),
-            "total that is out of range",
-        ),
+        ("/functions/0/gpu_ns/total", json!(u64::MAX), "total that is out of range"),
         ("/functions/0/gpu_ns/p50", json!(0), "out of order"),
-        (
-            "/functions/0/gpu_ns/sketch",
-            json!(""),
-            "does not match its sketch",
-        ),
+        ("/functions/0/gpu_ns/sketch", json!(""), "does not match its sketch"),
         ("/timeline/calls/0/node", json!(999), "timeline.calls[0]"),
-        (
-            "/timeline/kernels/0/span/stream",
-            json!(999),
-            "timeline.kernels[0]",
-        ),
+        ("/timeline/kernels/0/span/stream", json!(999), "timeline.kernels[0]"),
     ] {
         let mut report = fixture();
         *report.pointer_mut(pointer).unwrap() = value;
@@ -239,10 +168,7 @@ fn no_edit_causes_a_panic() {
         json!([]),
     ];
     for _ in 0..100 {
-        let (place, value) = (
-            random.choice(&places).unwrap(),
-            random.choice(&values).unwrap(),
-        );
+        let (place, value) = (random.choice(&places).unwrap(), random.choice(&values).unwrap());
         let mut report = fixture();
         *report.pointer_mut(place).unwrap() = value.clone();
         folder.write("odd.json", report.to_string());
@@ -252,10 +178,7 @@ fn no_edit_causes_a_panic() {
             "diff odd.json report.json",
         ] {
             let Outcome { status, stderr, .. } = folder.run(arguments);
-            assert!(
-                matches!(status, Some(0 | 2)),
-                "{place} = {value}, {arguments}: {stderr}"
-            );
+            assert!(matches!(status, Some(0 | 2)), "{place} = {value}, {arguments}: {stderr}");
         }
     }
 }
@@ -268,10 +191,7 @@ fn merge_adds_up_ranks() {
         folder.write(&format!("{rank}.json"), report.to_string());
     }
     let printed = folder.succeed("merge 0.json 1.json 2.json -o all.json");
-    assert!(
-        printed.starts_with("merged 3 reports\nslowest: rank "),
-        "{printed}"
-    );
+    assert!(printed.starts_with("merged 3 reports\nslowest: rank "), "{printed}");
     let merged: Value = serde_json::from_str(&folder.read("all.json")).unwrap();
     for pointer in ["/functions/0/calls", "/functions/0/gpu_ns/total"] {
         let number = |report: &Value| report.pointer(pointer).unwrap().as_u64().unwrap();
@@ -291,12 +211,7 @@ fn diff_fails_on_a_regression_only_when_asked() {
     stats["sketch"] = json!(format!("{} {rest}", first.parse::<u64>().unwrap() + 256));
     folder.write("slower.json", slower.to_string());
 
-    assert_eq!(
-        folder
-            .run("diff report.json slower.json --fail-above 5%")
-            .status,
-        Some(1)
-    );
+    assert_eq!(folder.run("diff report.json slower.json --fail-above 5%").status, Some(1));
     assert!(
         folder
             .succeed("diff report.json slower.json --markdown")

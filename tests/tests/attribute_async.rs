@@ -25,14 +25,8 @@ fn finish<F: Future>(future: F) -> F::Output {
 /// Waits once, then runs a scope with this label. The scope's caller shows what was being timed.
 async fn work(label: &str) {
     let mut waited = false;
-    poll_fn(|_| {
-        if std::mem::replace(&mut waited, true) {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    })
-    .await;
+    poll_fn(|_| if std::mem::replace(&mut waited, true) { Poll::Ready(()) } else { Poll::Pending })
+        .await;
     let _scope = scope!("work", label = label);
 }
 
@@ -96,10 +90,7 @@ async fn cancelled() {
 fn a_cancelled_call_is_counted() {
     assert!(poll(pin!(cancelled())).is_pending());
     let row = row("::cancelled");
-    assert_eq!(
-        (row.calls, row.unmeasured.get(&Reason::Cancelled)),
-        (1, Some(&1))
-    );
+    assert_eq!((row.calls, row.unmeasured.get(&Reason::Cancelled)), (1, Some(&1)));
 }
 
 #[gpu_timed]
@@ -167,8 +158,5 @@ async fn instrumented_outside() {
 #[test]
 fn instrument_leaves_names_alone() {
     finish(instrumented_outside());
-    assert_eq!(
-        callers("instrumented"),
-        [["instrumented_inside", "instrumented_outside"]]
-    );
+    assert_eq!(callers("instrumented"), [["instrumented_inside", "instrumented_outside"]]);
 }

@@ -14,12 +14,7 @@ fn assert_rows(part: &str, expected: &[&str]) {
         .map(|row| {
             let name = row.name.replace("attribute_rows::", "");
             let label = row.label.as_ref().map(|label| format!("[{label}]"));
-            format!(
-                "{name}{} {}/{}",
-                label.unwrap_or_default(),
-                row.calls,
-                row.warmup_calls
-            )
+            format!("{name}{} {}/{}", label.unwrap_or_default(), row.calls, row.warmup_calls)
         })
         .collect();
     rows.sort();
@@ -37,10 +32,7 @@ fn each_instantiation_has_its_own_row_and_warm_up() {
         generic::<f32, 1>();
         generic::<Vec<f64>, 2>();
     }
-    assert_rows(
-        "::generic<",
-        &["generic<Vec<f64>, 2> 3/2", "generic<f32, 1> 3/1"],
-    );
+    assert_rows("::generic<", &["generic<Vec<f64>, 2> 3/2", "generic<f32, 1> 3/1"]);
 }
 
 struct Mlp<'a, T>(&'a T);
@@ -73,11 +65,7 @@ fn methods_are_named_by_their_type() {
     Module::forward(&mlp);
     assert_rows(
         "Mlp",
-        &[
-            "<Mlp<u8> as Module>::forward 1/0",
-            "Mlp<u8>::forward 1/0",
-            "Mlp<u8>::provided 1/0",
-        ],
+        &["<Mlp<u8> as Module>::forward 1/0", "Mlp<u8>::forward 1/0", "Mlp<u8>::provided 1/0"],
     );
 }
 
@@ -191,12 +179,5 @@ fn scopes_nest() {
             let _layer = scope!("scope inner", label = layer);
         }
     }
-    assert_rows(
-        "scope ",
-        &[
-            "scope inner[0] 3/1",
-            "scope inner[1] 3/1",
-            "scope outer 3/1",
-        ],
-    );
+    assert_rows("scope ", &["scope inner[0] 3/1", "scope inner[1] 3/1", "scope outer 3/1"]);
 }

@@ -65,10 +65,7 @@ fn parameters_are_probed_only_if_the_argument_gives_no_stream() {
 
 #[test]
 fn parameters_must_agree_on_the_stream() {
-    let (one, other) = (
-        RawStream::LEGACY.as_stream(),
-        RawStream::PER_THREAD.as_stream(),
-    );
+    let (one, other) = (RawStream::LEGACY.as_stream(), RawStream::PER_THREAD.as_stream());
     let agree = |streams: &[_]| matches!(sole_stream(streams), StreamChoice::Parameter(_));
     assert!(agree(&[None, one]));
     assert!(agree(&[one, None, one]));

@@ -37,10 +37,7 @@ fn test_host(name: &str, edition: &str, features: &str) {
         .unwrap();
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success(), "{printed}");
-    assert!(
-        printed.contains("drop_order_is_unchanged ... ok"),
-        "{printed}"
-    );
+    assert!(printed.contains("drop_order_is_unchanged ... ok"), "{printed}");
 }
 
 #[test]

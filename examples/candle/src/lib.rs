@@ -16,17 +16,13 @@ pub struct Model {
 
 impl Model {
     pub fn random(device: &Device) -> Result<Self> {
-        let layers = (0..LAYERS)
-            .map(|_| Layer::random(device))
-            .collect::<Result<_>>()?;
+        let layers = (0..LAYERS).map(|_| Layer::random(device)).collect::<Result<_>>()?;
         Ok(Self { layers })
     }
 
     #[gpu_timed(warmup = 5)]
     pub fn forward(&self, tokens: &Tensor) -> Result<Tensor> {
-        self.layers
-            .iter()
-            .try_fold(tokens.clone(), |x, layer| layer.forward(&x))
+        self.layers.iter().try_fold(tokens.clone(), |x, layer| layer.forward(&x))
     }
 }
 
@@ -65,18 +61,13 @@ impl Layer {
     /// Gives queries, keys and values, as `[3, head, token, feature]`.
     pub fn project(&self, x: &Tensor) -> Result<Tensor> {
         let all = x.matmul(&self.query_key_value)?;
-        all.reshape(((), 3, HEADS, HEAD_WIDTH))?
-            .permute((1, 2, 0, 3))?
-            .contiguous()
+        all.reshape(((), 3, HEADS, HEAD_WIDTH))?.permute((1, 2, 0, 3))?.contiguous()
     }
 
     pub fn attend(heads: &Tensor) -> Result<Tensor> {
         let queries = (heads.get(0)? / (HEAD_WIDTH as f64).sqrt())?;
         let weights = ops::softmax_last_dim(&queries.matmul(&heads.get(1)?.t()?)?)?;
-        weights
-            .matmul(&heads.get(2)?)?
-            .transpose(0, 1)?
-            .reshape(((), WIDTH))
+        weights.matmul(&heads.get(2)?)?.transpose(0, 1)?.reshape(((), WIDTH))
     }
 
     pub fn mix(&self, attended: &Tensor, residual: &Tensor) -> Result<Tensor> {

@@ -54,11 +54,7 @@ impl Pool {
         let timing = Some(CUevent_flags::CU_EVENT_DEFAULT);
         // An event's first record may cost more than later ones.
         let event = || stream.record_event(timing).expect("cuEventRecord");
-        let pair = |_| Pair {
-            start: event(),
-            end: event(),
-            site: Cell::new(0),
-        };
+        let pair = |_| Pair { start: event(), end: event(), site: Cell::new(0) };
         Self {
             stream: stream.clone(),
             pairs: (0..pairs).map(pair).collect(),
@@ -108,15 +104,9 @@ impl Pool {
         let mut by_site = BTreeMap::<u8, Vec<f64>>::new();
         for (site, milliseconds) in self.milliseconds.borrow_mut().drain(..) {
             readings.count += 1;
-            by_site
-                .entry(site)
-                .or_default()
-                .push(f64::from(milliseconds) * 1e6);
+            by_site.entry(site).or_default().push(f64::from(milliseconds) * 1e6);
         }
-        readings.medians_ns = by_site
-            .into_values()
-            .map(|times| quantile(times, 0.5))
-            .collect();
+        readings.medians_ns = by_site.into_values().map(|times| quantile(times, 0.5)).collect();
         readings
     }
 }
@@ -196,9 +186,7 @@ impl CapturedPairs {
 
     /// Reads the pairs of these calls, numbered in the order of their capture.
     pub fn read_replay(&self, calls: Range<usize>) {
-        self.0.pairs[calls]
-            .iter()
-            .for_each(|pair| self.0.read(pair));
+        self.0.pairs[calls].iter().for_each(|pair| self.0.read(pair));
     }
 }
 

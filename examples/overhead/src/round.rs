@@ -49,9 +49,7 @@ impl Readings {
     /// The calls that were measured, or went unmeasured for an `excused` reason.
     #[must_use]
     pub fn accounted_for(&self, excused: &[Reason]) -> u64 {
-        let excused = excused
-            .iter()
-            .filter_map(|reason| self.unmeasured.get(reason));
+        let excused = excused.iter().filter_map(|reason| self.unmeasured.get(reason));
         self.count + excused.sum::<u64>()
     }
 

@@ -56,14 +56,11 @@ impl Cost {
         let added = pairs.map(|(timed, untimed)| per_call(timed.wall_ns - untimed.wall_ns));
         let readings = timed.iter().filter_map(|round| round.readings.as_ref());
         let median_of = |pick: fn(f64, f64) -> f64| {
-            let picked = readings
-                .clone()
-                .filter_map(|read| read.medians_ns.iter().copied().reduce(pick));
+            let picked =
+                readings.clone().filter_map(|read| read.medians_ns.iter().copied().reduce(pick));
             quantile(picked, 0.5)
         };
-        let fault = readings
-            .clone()
-            .find(|read| read.accounted_for(excused) != calls);
+        let fault = readings.clone().find(|read| read.accounted_for(excused) != calls);
         Self {
             added_ns: quantile(added.clone(), 0.5),
             spread_ns: (quantile(added.clone(), 0.75) - quantile(added, 0.25)) / 2.0,
@@ -80,8 +77,7 @@ impl Cost {
     /// Notes a fault unless `reading_ns` is between `shortest` and `longest`.
     pub fn check(&mut self, reading_ns: f64, shortest: Duration, longest: Duration) {
         if !(shortest.as_nanos() as f64..=longest.as_nanos() as f64).contains(&reading_ns) {
-            self.fault
-                .get_or_insert(format!("median not in {shortest:.1?} to {longest:.1?}"));
+            self.fault.get_or_insert(format!("median not in {shortest:.1?} to {longest:.1?}"));
         }
     }
 
@@ -124,16 +120,8 @@ mod tests {
     use crate::round::Readings;
 
     fn round(wall_ns: f64, count: u64) -> Round {
-        let readings = Readings {
-            count,
-            medians_ns: vec![40e3, 10e3],
-            ..Readings::default()
-        };
-        Round {
-            wall_ns,
-            closing_ns: None,
-            readings: Some(readings),
-        }
+        let readings = Readings { count, medians_ns: vec![40e3, 10e3], ..Readings::default() };
+        Round { wall_ns, closing_ns: None, readings: Some(readings) }
     }
 
     #[test]
@@ -141,24 +129,14 @@ mod tests {
         let untimed = [1000.0, 2000.0, 3000.0, 4000.0, 5000.0].map(|wall| round(wall, 0));
         let timed = [1300.0, 2300.0, 90_000.0, 4300.0, 5300.0].map(|wall| round(wall, 10));
         let cost = Cost::new(&timed, &untimed, 10, &[]);
-        assert_eq!(
-            (cost.added_ns, cost.spread_ns, cost.slowdown()),
-            (30.0, 0.0, 0.1)
-        );
-        assert_eq!(
-            (cost.innermost_ns, cost.outermost_ns, cost.fault),
-            (10e3, 40e3, None)
-        );
+        assert_eq!((cost.added_ns, cost.spread_ns, cost.slowdown()), (30.0, 0.0, 0.1));
+        assert_eq!((cost.innermost_ns, cost.outermost_ns, cost.fault), (10e3, 40e3, None));
     }
 
     #[test]
     fn a_lost_sample_or_a_short_or_missing_reading_is_a_fault() {
         let untimed = [round(1.0, 0), round(1.0, 0)];
-        assert!(
-            Cost::new(&[round(2.0, 10), round(2.0, 9)], &untimed, 10, &[])
-                .fault
-                .is_some()
-        );
+        assert!(Cost::new(&[round(2.0, 10), round(2.0, 9)], &untimed, 10, &[]).fault.is_some());
 
         let [shortest, longest] = [10, 15].map(Duration::from_micros);
         for (reading_ns, wrong) in [(12e3, false), (8e3, true), (16e3, true), (f64::NAN, true)] {

@@ -81,12 +81,10 @@ impl Workers {
     ///
     /// If one ends, or says why it cannot run.
     pub fn wait_until_ready(&mut self) -> Result {
-        self.0
-            .iter_mut()
-            .try_for_each(|worker| match worker.reply()?.trim() {
-                "ready" => Ok(()),
-                cause => Err(cause.into()),
-            })
+        self.0.iter_mut().try_for_each(|worker| match worker.reply()?.trim() {
+            "ready" => Ok(()),
+            cause => Err(cause.into()),
+        })
     }
 
     /// Runs the round with this number.
@@ -107,9 +105,7 @@ impl Workers {
 impl Drop for Workers {
     fn drop(&mut self) {
         // Lets all copies shut down at once, before each is waited for.
-        self.0
-            .iter_mut()
-            .for_each(|worker| worker.child.stdin = None);
+        self.0.iter_mut().for_each(|worker| worker.child.stdin = None);
     }
 }
 

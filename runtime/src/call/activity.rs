@@ -36,9 +36,7 @@ impl Activity {
     #[inline]
     pub(super) fn note_work(&mut self, stream: &Arc<Stream>) -> bool {
         let is = |known: &Option<Arc<Stream>>| {
-            known
-                .as_ref()
-                .is_some_and(|known| Arc::ptr_eq(known, stream))
+            known.as_ref().is_some_and(|known| Arc::ptr_eq(known, stream))
         };
         if !is(&self.stream) {
             (self.stream, self.run_start) = (Some(Arc::clone(stream)), self.now.operations);

@@ -18,21 +18,14 @@ impl Declared {
 
     #[inline]
     pub(super) fn remove(&mut self, serial: u64) {
-        if self
-            .0
-            .last()
-            .is_some_and(|&(innermost, _)| innermost >= serial)
-        {
+        if self.0.last().is_some_and(|&(innermost, _)| innermost >= serial) {
             self.search_and_remove(serial);
         }
     }
 
     #[inline(never)]
     fn search_and_remove(&mut self, serial: u64) {
-        let place = self
-            .0
-            .iter()
-            .rposition(|&(declared_by, _)| declared_by == serial);
+        let place = self.0.iter().rposition(|&(declared_by, _)| declared_by == serial);
         place.map(|place| self.0.remove(place));
     }
 
@@ -76,9 +69,7 @@ impl<S: ?Sized> Drop for StreamGuard<S> {
 /// }
 /// ```
 pub fn use_stream<S: AsStream + ?Sized>(stream: &S) -> StreamGuard<S> {
-    let stream = (!cfg!(feature = "off") && enabled())
-        .then(|| stream.as_stream())
-        .flatten();
+    let stream = (!cfg!(feature = "off") && enabled()).then(|| stream.as_stream()).flatten();
     let serial = stream.and_then(|stream| {
         Thread::with(|thread| {
             let serial = thread.next_serial();
@@ -86,8 +77,5 @@ pub fn use_stream<S: AsStream + ?Sized>(stream: &S) -> StreamGuard<S> {
             serial
         })
     });
-    StreamGuard {
-        _guard: serial.map_or(Guard::OFF, Guard::new),
-        _borrow: PhantomData,
-    }
+    StreamGuard { _guard: serial.map_or(Guard::OFF, Guard::new), _borrow: PhantomData }
 }

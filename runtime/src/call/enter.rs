@@ -77,9 +77,7 @@ impl Thread {
         }
         // Every capture of the same code must get the same stamps, so a captured call is never skipped.
         let hears_of_captures = cupti::watching().is_some() || cuda::driver().is_err();
-        let skips = self.places[place]
-            .plan
-            .skips(one_in, hears_of_captures, &mut self.random)
+        let skips = self.places[place].plan.skips(one_in, hears_of_captures, &mut self.random)
             && !self.placement(place, stream).is_captured();
         if skips {
             self.places[place].counters.count(Untimed::SampledOut);
@@ -89,9 +87,7 @@ impl Thread {
 
     #[inline]
     fn caller_is_in_warmup(&self) -> bool {
-        self.frames
-            .last()
-            .is_some_and(|caller| caller.state == State::Warmup)
+        self.frames.last().is_some_and(|caller| caller.state == State::Warmup)
     }
 
     #[inline]
@@ -101,32 +97,17 @@ impl Thread {
         // A captured call runs nothing, so the warm-up is left for its replays.
         let phase = match (is_captured, inherited) {
             (false, _) => node.row.next_phase(node.warmup, inherited),
-            (true, true) => Phase::Warmup {
-                first: false,
-                inherited,
-            },
+            (true, true) => Phase::Warmup { first: false, inherited },
             (true, false) => Phase::Steady,
         };
-        let recursive = self
-            .frames
-            .last()
-            .is_some_and(|caller| caller.node.id == node.id);
-        Ticket {
-            node: node.id,
-            epoch: registry::epoch(),
-            phase,
-            recursive,
-        }
+        let recursive = self.frames.last().is_some_and(|caller| caller.node.id == node.id);
+        Ticket { node: node.id, epoch: registry::epoch(), phase, recursive }
     }
 
     #[inline(always)]
     pub(super) fn push_frame(&mut self, serial: u64, node: &'static Node, state: State) {
         #[cfg(feature = "nvtx")]
         super::ranges::push(node);
-        self.frames.push(Frame {
-            serial,
-            node,
-            state,
-        });
+        self.frames.push(Frame { serial, node, state });
     }
 }

@@ -57,10 +57,7 @@ impl Polls {
         }
         self.count += 1;
         self.host += host;
-        let busy = self
-            .busy
-            .as_ref()
-            .filter(|_| unmeasured != Some(Reason::NoGpuWork))?;
+        let busy = self.busy.as_ref().filter(|_| unmeasured != Some(Reason::NoGpuWork))?;
         if !is_traced || unmeasured.is_some() {
             busy.spoil();
             return None;
@@ -101,12 +98,7 @@ impl Call<'_> {
 
 impl AsyncCall {
     /// A call that is not timed.
-    pub const OFF: Self = Self {
-        stream: None,
-        stream_is_named: false,
-        node: None,
-        polls: None,
-    };
+    pub const OFF: Self = Self { stream: None, stream_is_named: false, node: None, polls: None };
 
     /// Times each poll of `body`.
     pub fn time<F: Future>(self, body: F) -> Timed<F> {
@@ -148,41 +140,19 @@ impl AsyncCall {
     }
 
     fn end(&mut self) {
-        let Some(Polls {
-            ticket,
-            work,
-            is_complete,
-            host,
-            gpu,
-            busy,
-            ..
-        }) = self.polls.take()
+        let Some(Polls { ticket, work, is_complete, host, gpu, busy, .. }) = self.polls.take()
         else {
             return;
         };
-        let claim = Claim {
-            ticket,
-            work,
-            polls: Some(gpu),
-            busy,
-            on_timeline: None,
-        };
+        let claim = Claim { ticket, work, polls: Some(gpu), busy, on_timeline: None };
         // This part adds nothing to a call that completed. Its polls hold the rest.
-        let reason = if is_complete {
-            Reason::NoGpuWork
-        } else {
-            Reason::Cancelled
-        };
+        let reason = if is_complete { Reason::NoGpuWork } else { Reason::Cancelled };
         if process::is_forked_child() {
             return;
         }
         Thread::with(|thread| {
             let mut mail = thread.outbox.mail();
-            mail.ended.push(Ended {
-                ticket,
-                host,
-                unmeasured: None,
-            });
+            mail.ended.push(Ended { ticket, host, unmeasured: None });
             mail.unmeasured_parts.push((claim, reason));
             mail.file_if_many();
         });
@@ -231,14 +201,9 @@ impl<F: Future> Future for Timed<F> {
         let this = self.project();
         let has_effect =
             (this.call.node.is_some() || this.call.stream_is_named) && process::enabled();
-        let serial = has_effect
-            .then(|| Thread::with(|thread| this.call.begin_poll(thread)))
-            .flatten();
-        let mut guard = serial.map(|serial| PollGuard {
-            call: this.call,
-            serial,
-            is_last: true,
-        });
+        let serial =
+            has_effect.then(|| Thread::with(|thread| this.call.begin_poll(thread))).flatten();
+        let mut guard = serial.map(|serial| PollGuard { call: this.call, serial, is_last: true });
         let poll = this.body.poll(context);
         if let Some(guard) = &mut guard {
             guard.is_last = poll.is_ready();

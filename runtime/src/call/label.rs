@@ -30,9 +30,7 @@ impl Write for Bounded {
             self.0.push_str(part);
             return Ok(());
         }
-        let end = (0..=room)
-            .rfind(|&end| part.is_char_boundary(end))
-            .unwrap_or(0);
+        let end = (0..=room).rfind(|&end| part.is_char_boundary(end)).unwrap_or(0);
         self.0.push_str(&part[..end]);
         Ok(())
     }

@@ -50,10 +50,8 @@ impl Thread {
             return;
         };
         let is_skipped = self.frames[place].state == State::Skipped;
-        let timed = self.frames[place..]
-            .iter()
-            .filter(|frame| frame.state != State::Skipped)
-            .count();
+        let timed =
+            self.frames[place..].iter().filter(|frame| frame.state != State::Skipped).count();
         self.frames[place..].rotate_left(1);
         if is_skipped {
             return self.pop_frame();
@@ -81,11 +79,8 @@ impl Thread {
         if reason.is_none() || polls.is_some() || self.name.is_some() {
             return self.post(serial, polls, now);
         }
-        let ended = Ended {
-            ticket: timing.ticket,
-            host: now.since(timing.began),
-            unmeasured: reason,
-        };
+        let ended =
+            Ended { ticket: timing.ticket, host: now.since(timing.began), unmeasured: reason };
         let mut mail = self.outbox.mail();
         self.places[timing.place].counters.add_running(-1);
         mail.ended.push(ended);
@@ -99,28 +94,18 @@ impl Thread {
         let Some(timing) = &self.timings.pop() else {
             return;
         };
-        let Timing {
-            place,
-            ticket,
-            began,
-            ..
-        } = *timing;
+        let Timing { place, ticket, began, .. } = *timing;
         let (work, entered) = match &timing.method {
             Method::Gpu(gpu) => (gpu.work, gpu.entered),
-            Method::Unmeasured(_) | Method::Quiet => (
-                polls
-                    .as_ref()
-                    .map_or_else(Work::default, |polls| polls.work),
-                began,
-            ),
+            Method::Unmeasured(_) | Method::Quiet => {
+                (polls.as_ref().map_or_else(Work::default, |polls| polls.work), began)
+            }
         };
         let is_traced = self.tracer.traces(serial);
         let is_whole_call = polls.as_ref().is_none_or(|polls| polls.is_only_poll());
         let reading = self.reading(timing, is_traced, is_whole_call, now);
         let on_timeline = self.name.clone().and_then(|name| {
-            registry()
-                .timeline_of(ticket)?
-                .add_call(ticket, (self.id, name), entered, now)
+            registry().timeline_of(ticket)?.add_call(ticket, (self.id, name), entered, now)
         });
 
         let host = now.since(began);
@@ -130,11 +115,7 @@ impl Thread {
         let busy = if let Some(polls) = &mut polls {
             polls.add(host, is_traced, unmeasured)
         } else {
-            mail.ended.push(Ended {
-                ticket,
-                host,
-                unmeasured,
-            });
+            mail.ended.push(Ended { ticket, host, unmeasured });
             (is_traced && unmeasured.is_none() && !ticket.phase.is_warmup()).then(Joint::default)
         };
         let new_claim = || Claim {
@@ -148,29 +129,18 @@ impl Thread {
         match reading {
             Ok(Reading::Events(markers)) => {
                 waits_in = Some(markers.context);
-                mail.post_span(EventSpan {
-                    claim: new_claim(),
-                    markers,
-                });
+                mail.post_span(EventSpan { claim: new_claim(), markers });
             }
             Ok(Reading::Records) => claim = Some(new_claim()),
             Err(Reason::NoGpuWork) => {}
-            Err(reason) => mail
-                .unmeasured_parts
-                .extend(polls.is_some().then(|| (new_claim(), reason))),
+            Err(reason) => {
+                mail.unmeasured_parts.extend(polls.is_some().then(|| (new_claim(), reason)))
+            }
         }
         // A function that is timed from records will need them again soon.
         let keeps_records = claim.is_some() || settings().kernels;
         if is_traced {
-            self.tracer.close(
-                &mut mail,
-                serial,
-                TraceItem::Close {
-                    call: serial,
-                    claim,
-                    busy,
-                },
-            );
+            self.tracer.close(&mut mail, serial, TraceItem::Close { call: serial, claim, busy });
         }
         mail.file_if_many();
         drop(mail);

@@ -88,11 +88,8 @@ impl Markers {
                 (last.marker, last.counts) = (Arc::clone(&marker), counts);
             }
             last => {
-                *last = Some(Last {
-                    marker: Arc::clone(&marker),
-                    stream: Arc::clone(stream),
-                    counts,
-                });
+                *last =
+                    Some(Last { marker: Arc::clone(&marker), stream: Arc::clone(stream), counts });
             }
         }
         Ok(marker)

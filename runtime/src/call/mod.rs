@@ -86,16 +86,11 @@ impl Call<'_> {
 
     #[inline(never)]
     fn enter_with_label(&self) -> Option<u64> {
-        label::with_text(self.label, |label| {
-            Thread::with(|thread| thread.enter(self, label))
-        })
+        label::with_text(self.label, |label| Thread::with(|thread| thread.enter(self, label)))
     }
 
     fn work(&self) -> Work {
-        Work {
-            bytes: self.bytes,
-            flops: self.flops,
-        }
+        Work { bytes: self.bytes, flops: self.flops }
     }
 }
 
@@ -112,10 +107,7 @@ impl Guard {
     pub const OFF: Self = Self::new(0);
 
     const fn new(serial: u64) -> Self {
-        Self {
-            serial,
-            stays_on_thread: PhantomData,
-        }
+        Self { serial, stays_on_thread: PhantomData }
     }
 }
 

@@ -130,18 +130,11 @@ impl Thread {
         let (named, rule) = match choice {
             StreamChoice::Named(stream) => (Some(stream), Rule::Obeyed),
             StreamChoice::Parameter(stream) => (Some(stream), Rule::Given),
-            StreamChoice::Unknown => (
-                self.declared
-                    .innermost()
-                    .or_else(|| settings().stream.as_stream()),
-                Rule::Given,
-            ),
+            StreamChoice::Unknown => {
+                (self.declared.innermost().or_else(|| settings().stream.as_stream()), Rule::Given)
+            }
         };
-        let seen = self
-            .activity
-            .capture
-            .as_ref()
-            .or_else(|| plan.settled_stream());
+        let seen = self.activity.capture.as_ref().or_else(|| plan.settled_stream());
         let is_overruled =
             rule == Rule::Given && plan.doubts_named_stream() && plan.settled_stream().is_some();
         let (stream, rule, keep_alive) = match (named.filter(|_| !is_overruled), seen) {

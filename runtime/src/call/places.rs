@@ -34,11 +34,7 @@ type Key = (usize, usize, u32);
 #[inline]
 fn key_of(caller: Option<&Node>, call: &Call) -> Key {
     let caller = caller.map_or(u32::MAX, |caller| caller.id.0.into());
-    (
-        std::ptr::from_ref(call.site).addr(),
-        call.instance.as_ptr().addr(),
-        caller,
-    )
+    (std::ptr::from_ref(call.site).addr(), call.instance.as_ptr().addr(), caller)
 }
 
 #[derive(Default)]
@@ -122,10 +118,7 @@ impl Places {
         };
         match (label, found) {
             (Some(label), Found::Place(place)) => {
-                self.labelled
-                    .entry(key)
-                    .or_default()
-                    .insert(label.into(), place);
+                self.labelled.entry(key).or_default().insert(label.into(), place);
             }
             // There may be any number of such labels.
             (Some(_), Found::PastLimit(_)) => {}

@@ -70,9 +70,7 @@ impl Plan {
 
     #[inline]
     pub(super) fn saw_no_work(&mut self) {
-        self.calls_without_work = self
-            .calls_without_work
-            .map(|calls| QUIET_AFTER.min(calls + 1));
+        self.calls_without_work = self.calls_without_work.map(|calls| QUIET_AFTER.min(calls + 1));
     }
 
     /// `only_stream` is where all of a call's work went, if it was one stream.
@@ -96,11 +94,7 @@ impl Plan {
 
     #[inline]
     pub(super) fn checked_named_stream(&mut self, was_right: bool) {
-        self.doubt = if was_right {
-            self.doubt.saturating_sub(1)
-        } else {
-            self.needed_streak
-        };
+        self.doubt = if was_right { self.doubt.saturating_sub(1) } else { self.needed_streak };
     }
 
     /// Counts a call past warm-up, and says whether it is one of the few that give `busy`.
@@ -135,10 +129,8 @@ impl Plan {
             self.until_sample = sampling_gap(one_in, random);
         }
         let skips = self.until_sample > 0;
-        self.until_sample = self
-            .until_sample
-            .checked_sub(1)
-            .unwrap_or_else(|| sampling_gap(one_in, random));
+        self.until_sample =
+            self.until_sample.checked_sub(1).unwrap_or_else(|| sampling_gap(one_in, random));
         skips
     }
 }

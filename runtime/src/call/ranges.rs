@@ -4,9 +4,7 @@ use crate::registry::Node;
 
 /// NVTX takes C strings.
 pub(crate) fn range_name(name: &str, label: Option<&str>) -> String {
-    label
-        .map_or_else(|| name.to_owned(), |label| format!("{name} [{label}]"))
-        .replace('\0', " ")
+    label.map_or_else(|| name.to_owned(), |label| format!("{name} [{label}]")).replace('\0', " ")
 }
 
 pub(super) fn push(node: &Node) {

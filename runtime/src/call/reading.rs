@@ -50,11 +50,7 @@ impl Thread {
             },
         };
         self.learn_from_miss(timing, guess)?;
-        if is_traced {
-            Ok(Reading::Records)
-        } else {
-            Err(lost_because)
-        }
+        if is_traced { Ok(Reading::Records) } else { Err(lost_because) }
     }
 
     /// For a call that markers do not enclose. Fails if it has no work for records to time either.
@@ -93,9 +89,9 @@ impl Thread {
             || match target.rule {
                 // Waits and other threads' work count here, so that a call may fork and join.
                 Rule::Obeyed => target.stream.queued() != target.queued,
-                Rule::Given | Rule::Seen => seen
-                    .only_stream
-                    .is_some_and(|only| Arc::ptr_eq(only, &target.stream)),
+                Rule::Given | Rule::Seen => {
+                    seen.only_stream.is_some_and(|only| Arc::ptr_eq(only, &target.stream))
+                }
             };
         match (is_right, seen.operations) {
             (true, _) => Ok(()),
@@ -137,18 +133,12 @@ impl Thread {
     /// Returns why the capturing call itself has no GPU time.
     #[cold]
     fn end_graph(&self, timing: &Timing, target: &Target, tag: Tag, is_whole_call: bool) -> Reason {
-        let verdict = if is_whole_call {
-            self.check(timing, target).err()
-        } else {
-            Some(Reason::Captured)
-        };
-        let stamped = target
-            .stream
-            .enter(target.driver)
-            .and_then(|live| match live.capture()? {
-                Capture::Active => live.stamp(tag.end(verdict)),
-                Capture::None | Capture::Blocked => Ok(()),
-            });
+        let verdict =
+            if is_whole_call { self.check(timing, target).err() } else { Some(Reason::Captured) };
+        let stamped = target.stream.enter(target.driver).and_then(|live| match live.capture()? {
+            Capture::Active => live.stamp(tag.end(verdict)),
+            Capture::None | Capture::Blocked => Ok(()),
+        });
         stamped.err().unwrap_or(Reason::Captured)
     }
 }

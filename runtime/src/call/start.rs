@@ -38,11 +38,7 @@ impl Thread {
         self.push_frame(
             serial,
             here.node,
-            if ticket.phase.is_warmup() {
-                State::Warmup
-            } else {
-                State::Steady
-            },
+            if ticket.phase.is_warmup() { State::Warmup } else { State::Steady },
         );
         let since = self.activity.mark();
         // Built in place, which `push` would not do.
@@ -75,21 +71,11 @@ impl Thread {
             && (self.wants_records(place, ticket, &placement) || must_trace)
         {
             let optional = matches!(placement, Placement::Events(_)) && !settings().kernels;
-            self.tracer.open(
-                cupti,
-                &self.outbox,
-                (serial, ticket),
-                self.activity.mark(),
-                optional,
-            );
+            self.tracer.open(cupti, &self.outbox, (serial, ticket), self.activity.mark(), optional);
         }
 
         let start = Start::Nothing(Reason::Backlog);
-        let mut timing = Box::new(GpuTiming {
-            start,
-            work,
-            entered: Tick::now(),
-        });
+        let mut timing = Box::new(GpuTiming { start, work, entered: Tick::now() });
         let start = match placement {
             Placement::Events(target) => self.start_events(target, timing.entered),
             Placement::Graph(target) => start_graph(target, self.places[place].node, ticket, work),
@@ -118,8 +104,7 @@ impl Thread {
             return Err(Reason::Backlog);
         }
         let marker =
-            self.markers
-                .mark(&target.stream, &target.stream.enter(target.driver)?, now)?;
+            self.markers.mark(&target.stream, &target.stream.enter(target.driver)?, now)?;
         Ok(Start::Marker(target, marker))
     }
 }

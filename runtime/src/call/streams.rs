@@ -15,10 +15,7 @@ pub(super) struct Streams {
 
 impl Streams {
     pub(super) fn new(thread: u64) -> Self {
-        Self {
-            thread,
-            recent: Vec::new(),
-        }
+        Self { thread, recent: Vec::new() }
     }
 
     /// The stream that the host has just used. Calls no CUDA function.
@@ -39,10 +36,7 @@ impl Streams {
         driver: &Driver,
         address: StreamAddress,
     ) -> Result<&Arc<Stream>, Reason> {
-        let StreamAddress {
-            handle,
-            mut context,
-        } = address;
+        let StreamAddress { handle, mut context } = address;
         if context.is_none() && handle.is_default() {
             context = Some(driver.current_context().ok_or(Reason::NoStream)?);
         }
@@ -50,11 +44,7 @@ impl Streams {
         Ok(if cupti::watching().is_some() {
             self.seen(handle, context)
         } else {
-            self.find(
-                key,
-                |stream| stream.is_in_same_context(driver),
-                Stream::unwatched,
-            )
+            self.find(key, |stream| stream.is_in_same_context(driver), Stream::unwatched)
         })
     }
 

@@ -117,8 +117,5 @@ fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     thread.outbox.close();
     Stream::close_of_thread(thread.id);
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
-    std::mem::forget((
-        std::mem::take(&mut thread.timings),
-        std::mem::take(&mut thread.declared),
-    ));
+    std::mem::forget((std::mem::take(&mut thread.timings), std::mem::take(&mut thread.declared)));
 }

@@ -42,11 +42,7 @@ impl Tracer {
         optional: bool,
     ) {
         if traces_have_room() && (self.is_tracing() || cupti.use_records()) {
-            self.open.push(OpenTrace {
-                call,
-                since,
-                optional,
-            });
+            self.open.push(OpenTrace { call, since, optional });
             outbox.mail().post_trace(TraceItem::Open { call, ticket });
             collect::wake();
         }
@@ -68,18 +64,11 @@ impl Tracer {
         operation: Operation,
         runs_on: Option<StreamName>,
     ) {
-        let Operation {
-            queues,
-            correlation,
-            ..
-        } = operation;
+        let Operation { queues, correlation, .. } = operation;
         outbox.mail().post_trace(match runs_on {
-            Some(stream) => TraceItem::Work {
-                correlation,
-                queues,
-                stream,
-                buffers_lent: Cupti::buffers_lent(),
-            },
+            Some(stream) => {
+                TraceItem::Work { correlation, queues, stream, buffers_lent: Cupti::buffers_lent() }
+            }
             None => TraceItem::Cancel { correlation },
         });
         let is_full = !traces_have_room();
@@ -93,20 +82,11 @@ impl Tracer {
     }
 
     pub(super) fn abandon(&mut self, outbox: &Outbox, mut which: impl FnMut(&OpenTrace) -> bool) {
-        while let Some(call) = self
-            .open
-            .iter()
-            .find(|open| which(open))
-            .map(|open| open.call)
-        {
+        while let Some(call) = self.open.iter().find(|open| which(open)).map(|open| open.call) {
             self.close(
                 &mut outbox.mail(),
                 call,
-                TraceItem::Close {
-                    call,
-                    claim: None,
-                    busy: None,
-                },
+                TraceItem::Close { call, claim: None, busy: None },
             );
         }
     }

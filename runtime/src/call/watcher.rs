@@ -47,9 +47,7 @@ impl Watcher for Notes {
                 }
             }
             if is_work && thread.tracer.is_tracing() {
-                thread
-                    .tracer
-                    .note(&thread.outbox, &thread.activity, operation, runs_on);
+                thread.tracer.note(&thread.outbox, &thread.activity, operation, runs_on);
             }
         });
     }
@@ -86,10 +84,7 @@ impl Watcher for Notes {
     }
 
     fn context_ends(handle: ContextHandle) {
-        for context in Context::all()
-            .into_iter()
-            .filter(|context| context.handle == handle)
-        {
+        for context in Context::all().into_iter().filter(|context| context.handle == handle) {
             context.close();
         }
         Stream::close_in(handle);

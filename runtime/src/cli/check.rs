@@ -22,26 +22,18 @@ pub(super) fn check(report: &Report) -> Result<(), String> {
     for (index, node) in report.tree.iter().enumerate() {
         let at = |cause: &str| format!("tree[{index}], {}: {cause}", full_title(&node.function));
         check_function(&node.function).map_err(|cause| at(&cause))?;
-        let depth = node
-            .parent
-            .map_or(Some(0), |parent| Some(depths.get(parent)? + 1));
+        let depth = node.parent.map_or(Some(0), |parent| Some(depths.get(parent)? + 1));
         let depth = depth.ok_or_else(|| at("its parent does not come before it"))?;
-        ensure(depth <= 2 * DEPTH, || {
-            at("it is nested deeper than calls are timed")
-        })?;
+        ensure(depth <= 2 * DEPTH, || at("it is nested deeper than calls are timed"))?;
         depths.push(depth);
     }
-    ensure(
-        report.functions.is_empty() || !report.tree.is_empty(),
-        || "it has functions but no tree".into(),
-    )?;
-    ensure(
-        [0, report.processes.len()].contains(&report.loads.len()),
-        || "`loads` does not match `processes`".into(),
-    )?;
-    report.timeline.as_ref().map_or(Ok(()), |timeline| {
-        check_timeline(timeline, report.tree.len())
-    })
+    ensure(report.functions.is_empty() || !report.tree.is_empty(), || {
+        "it has functions but no tree".into()
+    })?;
+    ensure([0, report.processes.len()].contains(&report.loads.len()), || {
+        "`loads` does not match `processes`".into()
+    })?;
+    report.timeline.as_ref().map_or(Ok(()), |timeline| check_timeline(timeline, report.tree.len()))
 }
 
 fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), String> {
@@ -49,19 +41,9 @@ fn ensure(holds: bool, cause: impl FnOnce() -> String) -> Result<(), String> {
 }
 
 fn check_function(function: &Function) -> Result<(), String> {
-    let Function {
-        calls,
-        warmup_calls,
-        samples,
-        warmup,
-        ..
-    } = function;
-    ensure(*calls <= MOST_CALLS, || {
-        format!("{calls} calls is out of range")
-    })?;
-    let parts = [warmup_calls, samples]
-        .into_iter()
-        .chain(function.unmeasured.values());
+    let Function { calls, warmup_calls, samples, warmup, .. } = function;
+    ensure(*calls <= MOST_CALLS, || format!("{calls} calls is out of range"))?;
+    let parts = [warmup_calls, samples].into_iter().chain(function.unmeasured.values());
     let parts: u128 = parts.map(|&calls| u128::from(calls)).sum();
     ensure(parts == u128::from(*calls), || {
         format!("calls is {calls}, but warmup_calls, samples and unmeasured add up to {parts}")
@@ -110,19 +92,15 @@ fn fault_in(stats: &Stats) -> Option<&'static str> {
 fn check_timeline(timeline: &Timeline, nodes: usize) -> Result<(), String> {
     let on_a_stream = |span: &GpuSpan| span.stream < timeline.streams.len();
     for (index, call) in timeline.calls.iter().enumerate() {
-        let on_a_thread = call
-            .thread
-            .is_none_or(|thread| thread < timeline.threads.len());
-        ensure(
-            call.node < nodes && on_a_thread && call.gpu.iter().all(on_a_stream),
-            || format!("timeline.calls[{index}] has a node, thread or stream that is not listed"),
-        )?;
+        let on_a_thread = call.thread.is_none_or(|thread| thread < timeline.threads.len());
+        ensure(call.node < nodes && on_a_thread && call.gpu.iter().all(on_a_stream), || {
+            format!("timeline.calls[{index}] has a node, thread or stream that is not listed")
+        })?;
     }
     for (index, kernel) in timeline.kernels.iter().enumerate() {
-        ensure(
-            kernel.name < timeline.kernel_names.len() && on_a_stream(&kernel.span),
-            || format!("timeline.kernels[{index}] has a name or stream that is not listed"),
-        )?;
+        ensure(kernel.name < timeline.kernel_names.len() && on_a_stream(&kernel.span), || {
+            format!("timeline.kernels[{index}] has a name or stream that is not listed")
+        })?;
     }
     Ok(())
 }

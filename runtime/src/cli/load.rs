@@ -16,9 +16,7 @@ use crate::report::FORMAT;
 const MOST_MEGABYTES: u64 = 256;
 
 pub(super) fn load(path: &Path) -> Result<Report, BadInput> {
-    read(path)
-        .and_then(|bytes| parse(&bytes))
-        .map_err(|cause| BadInput::in_file(path, cause))
+    read(path).and_then(|bytes| parse(&bytes)).map_err(|cause| BadInput::in_file(path, cause))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
@@ -29,18 +27,11 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     if size <= limit {
         let mut bytes = Vec::with_capacity(size as usize + 1);
         // A pipe does not know its size.
-        if file
-            .take(limit + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)? as u64
-            <= limit
-        {
+        if file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 <= limit {
             return Ok(bytes);
         }
     }
-    Err(format!(
-        "it is too large for a report: the limit is {MOST_MEGABYTES} MB"
-    ))
+    Err(format!("it is too large for a report: the limit is {MOST_MEGABYTES} MB"))
 }
 
 fn parse(bytes: &[u8]) -> Result<Report, String> {
@@ -52,9 +43,9 @@ fn parse(bytes: &[u8]) -> Result<Report, String> {
             check::check(&report).map_err(|cause| format!("the report is damaged: {cause}"))?;
             Ok(report)
         }
-        Err(error) => Err(diagnose(&text)
-            .err()
-            .unwrap_or_else(|| format!("the report is damaged: {error}"))),
+        Err(error) => {
+            Err(diagnose(&text).err().unwrap_or_else(|| format!("the report is damaged: {error}")))
+        }
     }
 }
 
@@ -82,14 +73,10 @@ fn diagnose(text: &str) -> Result<(), String> {
         Err(_) => Outline::default(),
     };
     if outline.trace_events.is_some() {
-        return Err(format!(
-            "it is a trace for Perfetto and not a report; {FIX}"
-        ));
+        return Err(format!("it is a trace for Perfetto and not a report; {FIX}"));
     }
     let Some(format) = outline.format else {
-        return Err(format!(
-            "it is not a gpu-timed report, as it has no `format`; {FIX}"
-        ));
+        return Err(format!("it is not a gpu-timed report, as it has no `format`; {FIX}"));
     };
     format.as_u64().map_or(Ok(()), check_format)?;
     let foreign = || format!("it is not a gpu-timed report, as it has no `functions`; {FIX}");

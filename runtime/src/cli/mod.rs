@@ -95,11 +95,7 @@ impl BadInput {
 pub fn main() -> ExitCode {
     run(Arguments::parse().command).unwrap_or_else(|BadInput(message)| {
         // There is nowhere left to report a closed stderr.
-        let _ = writeln!(
-            io::stderr(),
-            "gpu-timed: {}",
-            text::clip(&text::plain(&message), 1000)
-        );
+        let _ = writeln!(io::stderr(), "gpu-timed: {}", text::clip(&text::plain(&message), 1000));
         BAD_INPUT.into()
     })
 }
@@ -107,38 +103,18 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode, BadInput> {
     match command {
         Command::Show { report, outputs } => outputs.deliver(&load::load(&report)?)?,
-        Command::Merge {
-            reports,
-            outputs,
-            allow_repeats,
-        } => {
+        Command::Merge { reports, outputs, allow_repeats } => {
             let merged = merge::merge_files(&reports, allow_repeats)?;
             outputs.deliver(&merged)?;
             if !outputs.files.is_empty() {
-                print(&format!(
-                    "merged {}\n",
-                    units::counted(reports.len() as u64, "report")
-                ))?;
-                print(
-                    &headline::slowest(&merged)
-                        .map(|line| line + "\n")
-                        .unwrap_or_default(),
-                )?;
+                print(&format!("merged {}\n", units::counted(reports.len() as u64, "report")))?;
+                print(&headline::slowest(&merged).map(|line| line + "\n").unwrap_or_default())?;
             }
         }
-        Command::Diff {
-            old,
-            new,
-            fail_above,
-            markdown,
-        } => {
+        Command::Diff { old, new, fail_above, markdown } => {
             let reports = (load::load(&old)?, load::load(&new)?);
             let comparison = diff::Comparison::new(&reports.0, &reports.1, fail_above);
-            print(&if markdown {
-                comparison.markdown()
-            } else {
-                comparison.text()
-            })?;
+            print(&if markdown { comparison.markdown() } else { comparison.text() })?;
             if fail_above.is_some() && !comparison.compared_any() {
                 let (old, new) = (old.display(), new.display());
                 return Err(BadInput(format!(
@@ -157,10 +133,7 @@ impl Outputs {
     fn deliver(&self, report: &Report) -> Result<(), BadInput> {
         if self.files.is_empty() {
             let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-            return print(&render::summary(
-                report,
-                wants_colour && io::stdout().is_terminal(),
-            ));
+            return print(&render::summary(report, wants_colour && io::stdout().is_terminal()));
         }
         if let Some((path, _)) = self.files.iter().find(|(_, form)| *form == Form::Trace)
             && report.timeline.is_none()

@@ -60,10 +60,7 @@ impl Joint<BusySum> {
         ticket: Ticket,
         part: impl FnOnce(&mut BusySum),
     ) {
-        if let Some(BusySum {
-            busy: busy @ Nanos(1..),
-            span,
-        }) = self.add(part)
+        if let Some(BusySum { busy: busy @ Nanos(1..), span }) = self.add(part)
             && let Ok(span) = span.total()
             && let Some(tally) = registry.tally(ticket)
         {
@@ -100,17 +97,13 @@ impl Claim {
 
 impl PollSum {
     fn total(&self) -> Result<Sample, Reason> {
-        self.failure
-            .map_or(self.sample.ok_or(Reason::NoGpuWork), Err)
+        self.failure.map_or(self.sample.ok_or(Reason::NoGpuWork), Err)
     }
 
     fn add(&mut self, poll: Result<Sample, Reason>) {
         match poll {
             Ok(Sample { gpu, source }) => {
-                let sum = self.sample.get_or_insert(Sample {
-                    gpu: Nanos(0),
-                    source,
-                });
+                let sum = self.sample.get_or_insert(Sample { gpu: Nanos(0), source });
                 sum.gpu += gpu;
                 if source == Source::Records {
                     sum.source = source;

@@ -76,27 +76,16 @@ impl EventQueues {
             let context = span.markers.context;
             let place = self.place_of(context).unwrap_or_else(|| {
                 let streams = FxHashMap::default();
-                self.0.push(ContextQueue {
-                    context,
-                    streams,
-                    last_used: now,
-                    origin: None,
-                });
+                self.0.push(ContextQueue { context, streams, last_used: now, origin: None });
                 self.0.len() - 1
             });
             self.0[place].last_used = now;
-            self.0[place]
-                .streams
-                .entry(span.markers.stream)
-                .or_default()
-                .push_back(span);
+            self.0[place].streams.entry(span.markers.stream).or_default().push_back(span);
         }
     }
 
     fn place_of(&self, context: &Context) -> Option<usize> {
-        self.0
-            .iter()
-            .position(|queue| std::ptr::eq(queue.context, context))
+        self.0.iter().position(|queue| std::ptr::eq(queue.context, context))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -104,8 +93,7 @@ impl EventQueues {
     }
 
     pub(super) fn has_samples(&self, context: &Context) -> bool {
-        self.place_of(context)
-            .is_some_and(|place| !self.0[place].streams.is_empty())
+        self.place_of(context).is_some_and(|place| !self.0[place].streams.is_empty())
     }
 
     pub(super) fn is_idle(&self, context: &Context, at_least: Duration) -> bool {
@@ -121,8 +109,7 @@ impl EventQueues {
                 progressed |= queue.read();
             }
         }
-        self.0
-            .retain(|queue| !(queue.streams.is_empty() && queue.context.is_closed()));
+        self.0.retain(|queue| !(queue.streams.is_empty() && queue.context.is_closed()));
         progressed
     }
 }
@@ -145,9 +132,7 @@ impl ContextQueue {
                 progressed |= !readings.is_empty();
                 WAITING.fetch_sub(readings.len(), Ordering::Relaxed);
                 let mut registry = registry();
-                readings
-                    .drain(..)
-                    .for_each(|reading| reading.file(&mut registry));
+                readings.drain(..).for_each(|reading| reading.file(&mut registry));
             }
         }
         self.streams.retain(|_, spans| !spans.is_empty());
@@ -168,19 +153,11 @@ fn read_first(
     let nanos = elapsed.transpose()?;
     let span = spans.pop_front()?;
     let positions = match (span.claim.on_timeline, live, nanos) {
-        (Some(_), Some(live), Ok(nanos)) => position(live, &span.markers.end, origin).map(|end| {
-            (
-                *span.markers.start.position.get_or_init(|| end - nanos),
-                end,
-            )
-        }),
+        (Some(_), Some(live), Ok(nanos)) => position(live, &span.markers.end, origin)
+            .map(|end| (*span.markers.start.position.get_or_init(|| end - nanos), end)),
         _ => None,
     };
-    Some(Reading {
-        span,
-        nanos,
-        positions,
-    })
+    Some(Reading { span, nanos, positions })
 }
 
 /// Where a finished marker lies on its context's clock.
@@ -204,12 +181,7 @@ fn position(
 impl Reading {
     fn file(self, registry: &mut Registry) {
         let EventSpan { claim, markers } = self.span;
-        let MarkerPair {
-            context,
-            stream,
-            start,
-            end,
-        } = markers;
+        let MarkerPair { context, stream, start, end } = markers;
         if let (Some(call), Some(positions)) = (claim.on_timeline, self.positions)
             && let Some(timeline) = registry.timeline_of(claim.ticket)
         {
@@ -221,15 +193,8 @@ impl Reading {
         if let Some(tally) = registry.tally(claim.ticket) {
             tally.add_stream(stream);
         }
-        let gpu = self
-            .nanos
-            .and_then(|nanos| u64::try_from(nanos).map_err(|_| Reason::DriverError));
-        claim.settle(
-            registry,
-            gpu.map(|gpu| Sample {
-                gpu: Nanos(gpu),
-                source: Source::Events,
-            }),
-        );
+        let gpu =
+            self.nanos.and_then(|nanos| u64::try_from(nanos).map_err(|_| Reason::DriverError));
+        claim.settle(registry, gpu.map(|gpu| Sample { gpu: Nanos(gpu), source: Source::Events }));
     }
 }

@@ -66,10 +66,7 @@ impl Counters {
 
     #[inline]
     pub(crate) fn add_running(&self, calls: i64) {
-        self.running.store(
-            self.running.load(Relaxed).wrapping_add_signed(calls),
-            Relaxed,
-        );
+        self.running.store(self.running.load(Relaxed).wrapping_add_signed(calls), Relaxed);
     }
 
     fn file(&self, registry: &mut Registry) {
@@ -106,12 +103,7 @@ impl Mail {
             let Some(tally) = registry.tally(run[0].ticket) else {
                 continue;
             };
-            for &Ended {
-                ticket,
-                host,
-                unmeasured,
-            } in run
-            {
+            for &Ended { ticket, host, unmeasured } in run {
                 tally.count(ticket, Some(host));
                 if let Some(reason) = unmeasured {
                     tally.settle_unmeasured(ticket, reason);
@@ -131,11 +123,7 @@ impl Mail {
 
 impl Outbox {
     pub(crate) fn open(thread: u64) -> Arc<Self> {
-        let outbox = Arc::new(Self {
-            thread,
-            mail: Mutex::default(),
-            counters: Mutex::default(),
-        });
+        let outbox = Arc::new(Self { thread, mail: Mutex::default(), counters: Mutex::default() });
         lock(&OUTBOXES).push(Arc::clone(&outbox));
         outbox
     }
@@ -147,12 +135,7 @@ impl Outbox {
 
     pub(crate) fn counters_for(&self, node: NodeId) -> Arc<Counters> {
         let (running, untimed, filed) = Default::default();
-        let counters = Arc::new(Counters {
-            node,
-            running,
-            untimed,
-            filed,
-        });
+        let counters = Arc::new(Counters { node, running, untimed, filed });
         lock(&self.counters).push(Arc::clone(&counters));
         counters
     }
@@ -168,9 +151,7 @@ impl Outbox {
             let mut registry = registry();
             counters.file(&mut registry);
             let running = counters.running.load(Relaxed);
-            registry
-                .tally_of(counters.node)
-                .count_untimed(Reason::StillRunning, running);
+            registry.tally_of(counters.node).count_untimed(Reason::StillRunning, running);
         }
         if !waits_for_gpu {
             lock(&OUTBOXES).retain(|outbox| outbox.thread != self.thread);

@@ -15,12 +15,8 @@ use crate::report::Reason;
 /// How many stamps are read in one round at most, so that a busy graph cannot hold up a report.
 const MOST_AT_ONCE: usize = 1 << 19;
 const SERIAL_BITS: u32 = 28;
-const VERDICTS: [Option<Reason>; 4] = [
-    None,
-    Some(Reason::NoGpuWork),
-    Some(Reason::OtherStream),
-    Some(Reason::Captured),
-];
+const VERDICTS: [Option<Reason>; 4] =
+    [None, Some(Reason::NoGpuWork), Some(Reason::OtherStream), Some(Reason::Captured)];
 
 /// Names one captured call. It says all that a replay needs, so capturing stores nothing.
 ///
@@ -80,11 +76,8 @@ impl Replays {
 
     /// Markers that the GPU reaches after every replay that is queued now. For the exit only.
     pub(super) fn mark_ends(&self, now: Tick) -> Vec<(&'static Context, Arc<Marker>)> {
-        let contexts = self
-            .readers
-            .iter()
-            .map(|reader| reader.ring.context)
-            .filter(|_| !captures_open());
+        let contexts =
+            self.readers.iter().map(|reader| reader.ring.context).filter(|_| !captures_open());
         contexts
             .filter_map(|context| Some((context, context.enter()?.mark_all_streams(now)?)))
             .collect()
@@ -92,10 +85,7 @@ impl Replays {
 
     pub(super) fn read(&mut self) -> bool {
         let new = StampRing::take_new().into_iter();
-        self.readers.extend(new.map(|ring| Reader {
-            ring,
-            running: Vec::new(),
-        }));
+        self.readers.extend(new.map(|ring| Reader { ring, running: Vec::new() }));
         let mut progressed = false;
         for reader in &mut self.readers {
             for _ in 0..MOST_AT_ONCE {
@@ -106,10 +96,8 @@ impl Replays {
                 match entry {
                     Ok(stamp) => {
                         let tag = Tag(stamp.tag & !0b111);
-                        let node = self
-                            .nodes
-                            .entry(tag.node())
-                            .or_insert_with_key(|&id| Node::by_id(id));
+                        let node =
+                            self.nodes.entry(tag.node()).or_insert_with_key(|&id| Node::by_id(id));
                         node.inspect(|node| reader.take(stamp, tag, node));
                     }
                     Err(lost) => {
@@ -138,19 +126,11 @@ impl Reader {
     }
 
     fn start(&mut self, start: Stamp, tag: Tag, node: &Node) {
-        let caller = if tag.is_recursive() {
-            Some(node.id)
-        } else {
-            node.parent.map(|parent| parent.id)
-        };
-        let caller = self
-            .running
-            .iter()
-            .rfind(|running| Some(running.tag.node()) == caller);
-        let phase = node.row.next_phase(
-            node.warmup,
-            caller.is_some_and(|caller| caller.phase.is_warmup()),
-        );
+        let caller =
+            if tag.is_recursive() { Some(node.id) } else { node.parent.map(|parent| parent.id) };
+        let caller = self.running.iter().rfind(|running| Some(running.tag.node()) == caller);
+        let phase =
+            node.row.next_phase(node.warmup, caller.is_some_and(|caller| caller.phase.is_warmup()));
         let mut overlapped = false;
         for twin in self.running.iter_mut().filter(|running| running.tag == tag) {
             (twin.overlapped, overlapped) = (true, true);
@@ -159,30 +139,15 @@ impl Reader {
         if self.running.len() >= 8 * limits::DEPTH {
             self.running.remove(0);
         }
-        self.running.push(Running {
-            tag,
-            start,
-            phase,
-            overlapped,
-        });
+        self.running.push(Running { tag, start, phase, overlapped });
     }
 
     fn end(&self, end: Stamp, running: &Running, node: &Node) {
-        let Running {
-            tag,
-            start,
-            phase,
-            overlapped,
-        } = *running;
+        let Running { tag, start, phase, overlapped } = *running;
         let verdict = VERDICTS[(end.tag >> 1 & 0b11) as usize];
         let unmeasured = verdict.or(overlapped.then_some(Reason::OverlappingReplays));
-        let outcome = unmeasured.map_or(
-            Ok(Sample {
-                gpu: end.since(start),
-                source: Source::Replay,
-            }),
-            Err,
-        );
+        let outcome =
+            unmeasured.map_or(Ok(Sample { gpu: end.since(start), source: Source::Replay }), Err);
         let ticket = Ticket {
             node: node.id,
             epoch: registry::epoch(),

@@ -41,11 +41,7 @@ fn run() {
     let mut last_progress = Instant::now();
     loop {
         let quiet_for = last_progress.elapsed();
-        std::thread::sleep(if quiet_for < 5 * IDLE_AFTER {
-            BUSY_PERIOD
-        } else {
-            SLOW_PERIOD
-        });
+        std::thread::sleep(if quiet_for < 5 * IDLE_AFTER { BUSY_PERIOD } else { SLOW_PERIOD });
         // Cleared before the mail is taken, so that anything posted later sets it again.
         let may_sleep = quiet_for > SLEEP_AFTER && !lock(&COLLECTOR).is_waiting();
         if may_sleep {
@@ -63,11 +59,7 @@ fn run() {
         }
         drop(collector);
         if may_sleep {
-            drop(
-                ALARM
-                    .1
-                    .wait_while(lock(&ALARM.0), |()| !AWAKE.load(Ordering::SeqCst)),
-            );
+            drop(ALARM.1.wait_while(lock(&ALARM.0), |()| !AWAKE.load(Ordering::SeqCst)));
             last_progress = Instant::now();
         }
     }

@@ -46,10 +46,7 @@ impl Context {
         // SAFETY: the pointer is to a local; the driver reports a destroyed context as an error.
         let id = driver.get(|id| unsafe { (driver.call.ctx_get_id)(handle, id) })?;
         let find = |known: &[&'static Self]| {
-            known
-                .iter()
-                .copied()
-                .find(|known| known.id == id && !known.gate.is_closed())
+            known.iter().copied().find(|known| known.id == id && !known.gate.is_closed())
         };
         if let Some(known) = find(&lock(&CONTEXTS)) {
             return Ok(known);
@@ -93,10 +90,7 @@ impl Context {
 
     fn enter_if_it_exists(&'static self) -> Option<LiveContext<'static>> {
         let pass = self.gate.enter().filter(|_| self.exists())?;
-        Some(LiveContext {
-            context: self,
-            _pass: pass,
-        })
+        Some(LiveContext { context: self, _pass: pass })
     }
 
     /// For reading events outside a timed call.
@@ -134,10 +128,7 @@ impl Context {
         let mut retained = lock(&self.retained);
         // Retaining a dead primary context would create a new one.
         if !*retained && let Some(_alive) = self.enter_if_it_exists() {
-            *retained = self
-                .driver
-                .relaxed(|| retain_primary(self.driver, self.device))
-                .is_some();
+            *retained = self.driver.relaxed(|| retain_primary(self.driver, self.device)).is_some();
         }
         self.kept.store(*retained, Ordering::SeqCst);
     }

@@ -60,10 +60,7 @@ pub(crate) struct Driver {
 #[inline]
 pub(crate) fn driver() -> Result<&'static Driver, &'static str> {
     static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
-    DRIVER
-        .get_or_init(Driver::load)
-        .as_ref()
-        .map_err(String::as_str)
+    DRIVER.get_or_init(Driver::load).as_ref().map_err(String::as_str)
 }
 
 static FIRST_ERROR: OnceLock<String> = OnceLock::new();
@@ -75,11 +72,7 @@ pub(crate) fn first_error() -> Option<&'static str> {
 
 impl Driver {
     fn load() -> Result<Self, String> {
-        let name = if cfg!(windows) {
-            "nvcuda.dll"
-        } else {
-            "libcuda.so.1"
-        };
+        let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
         let library = library::open(name.as_ref())
             .ok_or_else(|| format!("no NVIDIA driver was found ({name} did not load)"))?;
         let call = Functions::resolve(library).map_err(|missing| {
@@ -88,11 +81,7 @@ impl Driver {
         let mut version = 0;
         // SAFETY: the pointer is to a local, and the call works before cuInit.
         match unsafe { (call.driver_get_version)(&raw mut version) } {
-            0 => Ok(Self {
-                call,
-                newer: FunctionsSince12_5::resolve(library).ok(),
-                version,
-            }),
+            0 => Ok(Self { call, newer: FunctionsSince12_5::resolve(library).ok(), version }),
             STUB_LIBRARY => Err(format!(
                 "{name} is the toolkit's stub; take its stubs folder off the library path"
             )),
@@ -125,19 +114,14 @@ impl Driver {
         let mut count = 0;
         // SAFETY: the pointer is to a local.
         let status = unsafe { (self.call.device_get_count)(&raw mut count) };
-        matches!(
-            (status, count),
-            (NOT_INITIALIZED | STUB_LIBRARY | NO_DEVICE, _) | (0, 0)
-        )
+        matches!((status, count), (NOT_INITIALIZED | STUB_LIBRARY | NO_DEVICE, _) | (0, 0))
     }
 
     pub(crate) fn device_name(&self, device: DeviceHandle) -> Option<String> {
         let mut name = [0; 256];
         // SAFETY: the length given is the buffer's.
         let status = unsafe { (self.call.device_get_name)(name.as_mut_ptr(), 256, device) };
-        let name = CStr::from_bytes_until_nul(&name)
-            .ok()
-            .filter(|_| status == 0)?;
+        let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?;
         Some(name.to_string_lossy().into_owned())
     }
 

@@ -14,11 +14,7 @@ impl StreamHandle {
 
     #[inline]
     pub(crate) fn new(handle: *mut c_void, null_means: Self) -> Self {
-        if handle.is_null() {
-            null_means
-        } else {
-            Self(handle.expose_provenance())
-        }
+        if handle.is_null() { null_means } else { Self(handle.expose_provenance()) }
     }
 
     /// Whether the handle names a different stream in each context.

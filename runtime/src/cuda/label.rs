@@ -37,9 +37,6 @@ impl From<StreamLabel> for StreamUse {
             StreamName::Created(number) => format!("stream {number}"),
             StreamName::GraphReplays => "graph replays".to_owned(),
         };
-        Self {
-            device: label.device.0,
-            name,
-        }
+        Self { device: label.device.0, name }
     }
 }

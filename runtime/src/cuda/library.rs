@@ -35,9 +35,7 @@ pub(super) unsafe fn find<F: Copy>(
     names: &[&'static str],
 ) -> Result<F, &'static str> {
     // SAFETY: the caller vouches for the type, and the library is never unloaded.
-    let found = names
-        .iter()
-        .find_map(|&name| unsafe { library.get::<F>(name) }.ok());
+    let found = names.iter().find_map(|&name| unsafe { library.get::<F>(name) }.ok());
     found.map(|symbol| *symbol).ok_or(names[0])
 }
 
@@ -61,7 +59,5 @@ pub(super) fn error_name(
         return format!("error {error}");
     }
     // SAFETY: the driver and CUPTI both give a static C string.
-    unsafe { CStr::from_ptr(name) }
-        .to_string_lossy()
-        .into_owned()
+    unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned()
 }

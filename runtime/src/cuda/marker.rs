@@ -46,12 +46,8 @@ impl LiveContext<'_> {
             })?,
         };
         // Allocating first keeps that time out of the span that this marker starts.
-        let marker = Arc::new(Marker {
-            context,
-            event,
-            queued_after: now,
-            position: OnceLock::new(),
-        });
+        let marker =
+            Arc::new(Marker { context, event, queued_after: now, position: OnceLock::new() });
         driver.check(record(event)).map(|()| marker)
     }
 
@@ -59,8 +55,7 @@ impl LiveContext<'_> {
     pub(crate) fn mark_all_streams(&self, now: Tick) -> Option<Arc<Marker>> {
         let record = self.context.driver.newer.as_ref()?.ctx_record_event;
         // SAFETY: the context is alive and the event is its own.
-        self.marker(now, |event| unsafe { record(self.context.handle, event) })
-            .ok()
+        self.marker(now, |event| unsafe { record(self.context.handle, event) }).ok()
     }
 
     /// Nanoseconds from `start` to `end`, or `None` until the GPU has reached both.
@@ -76,9 +71,7 @@ impl LiveContext<'_> {
         // SAFETY: both events belong to this live context.
         match unsafe { (driver.call.event_elapsed)(&raw mut millis, start.event, end.event) } {
             NOT_READY => Ok(None),
-            status => driver
-                .check(status)
-                .map(|()| Some((f64::from(millis) * 1e6).round() as i64)),
+            status => driver.check(status).map(|()| Some((f64::from(millis) * 1e6).round() as i64)),
         }
     }
 

@@ -80,10 +80,7 @@ impl StampRing {
             ..0 => None,
             0 => {
                 self.next += 1;
-                Some(Ok(Stamp {
-                    tag: tag >> LAP_BITS,
-                    time: time >> LAP_BITS << LAP_BITS,
-                }))
+                Some(Ok(Stamp { tag: tag >> LAP_BITS, time: time >> LAP_BITS << LAP_BITS }))
             }
             laps_ahead => {
                 // The oldest entry that may have survived is the one after this, a lap back.
@@ -121,18 +118,10 @@ impl StampKernel {
             pages.as_mut_ptr().write_bytes(0, pages.len());
             pages.assume_init()
         };
-        let (memory, bytes) = (
-            pages.as_ptr().cast_mut().cast::<c_void>(),
-            size_of_val(&*pages),
-        );
+        let (memory, bytes) = (pages.as_ptr().cast_mut().cast::<c_void>(), size_of_val(&*pages));
         // SAFETY: the ring keeps the memory until the context is gone, and reads it atomically.
         driver.check(unsafe { (call.host_register)(memory, bytes, HOST_REGISTER_DEVICEMAP) })?;
-        lock(&NEW_RINGS).push(StampRing {
-            context,
-            pages,
-            next: 0,
-            gone_since: None,
-        });
+        lock(&NEW_RINGS).push(StampRing { context, pages, next: 0, gone_since: None });
         // SAFETY: the pointer is to a local, and the memory was just registered.
         let ring = driver.get(|ring| unsafe { (call.host_get_device_pointer)(ring, memory, 0) })?;
         Ok(Self { function, ring })
@@ -146,28 +135,13 @@ impl LiveStream<'_> {
         let driver = context.driver;
         driver.within(context.handle, || {
             let load = || driver.relaxed(|| StampKernel::load(context));
-            let &StampKernel { function, mut ring } = context
-                .stamp_kernel
-                .get_or_init(load)
-                .as_ref()
-                .map_err(|&reason| reason)?;
+            let &StampKernel { function, mut ring } =
+                context.stamp_kernel.get_or_init(load).as_ref().map_err(|&reason| reason)?;
             let mut arguments = [(&raw mut ring).cast::<c_void>(), (&raw mut tag).cast()];
             let (launch, arguments) = (driver.call.launch_kernel, arguments.as_mut_ptr());
             // SAFETY: the stream and the kernel are alive, and the arguments match the kernel's.
             driver.check(unsafe {
-                launch(
-                    function,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    1,
-                    0,
-                    self.handle,
-                    arguments,
-                    null_mut(),
-                )
+                launch(function, 1, 1, 1, 1, 1, 1, 0, self.handle, arguments, null_mut())
             })
         })
     }

@@ -71,13 +71,7 @@ pub(crate) enum Capture {
 impl Stream {
     fn new(key: StreamKey, name: Option<StreamName>) -> Arc<Self> {
         let (gate, context) = (Gate::default(), OnceLock::new());
-        Arc::new(Self {
-            key,
-            name,
-            gate,
-            context,
-            queued: AtomicU64::new(0),
-        })
+        Arc::new(Self { key, name, gate, context, queued: AtomicU64::new(0) })
     }
 
     /// A stream whose destruction we will be told of. The host must be using it now.
@@ -115,9 +109,7 @@ impl Stream {
     }
 
     fn close_where(matches: impl Fn(&Self) -> bool) {
-        let closing: Vec<_> = lock(&WATCHED)
-            .extract_if(|_, stream| matches(stream))
-            .collect();
+        let closing: Vec<_> = lock(&WATCHED).extract_if(|_, stream| matches(stream)).collect();
         for (_, stream) in closing {
             stream.gate.close();
         }
@@ -154,10 +146,7 @@ impl Stream {
     #[inline]
     pub(crate) fn enter(&self, driver: &'static Driver) -> Result<LiveStream<'_>, Reason> {
         let Some(pass) = self.gate.enter() else {
-            let context_closed = self
-                .context
-                .get()
-                .is_some_and(|context| context.is_closed());
+            let context_closed = self.context.get().is_some_and(|context| context.is_closed());
             return Err(if context_closed {
                 Reason::ContextDestroyed
             } else {
@@ -174,15 +163,8 @@ impl Stream {
         if self.name.is_none() && !context.exists() {
             return Err(Reason::ContextDestroyed);
         }
-        let live = LiveContext {
-            context,
-            _pass: pass,
-        };
-        Ok(LiveStream {
-            live,
-            handle: self.key.handle,
-            name: self.name,
-        })
+        let live = LiveContext { context, _pass: pass };
+        Ok(LiveStream { live, handle: self.key.handle, name: self.name })
     }
 
     fn context_handle(&self, driver: &Driver) -> Result<ContextHandle, Reason> {
@@ -200,11 +182,7 @@ impl LiveStream<'_> {
     #[inline]
     fn call<T>(&self, call: impl FnOnce(&Driver) -> Result<T, Reason>) -> Result<T, Reason> {
         let Context { driver, handle, .. } = *self.live.context;
-        if self.handle.is_default() {
-            driver.within(handle, || call(driver))
-        } else {
-            call(driver)
-        }
+        if self.handle.is_default() { driver.within(handle, || call(driver)) } else { call(driver) }
     }
 
     /// The stream must not be capturing.
@@ -219,10 +197,7 @@ impl LiveStream<'_> {
             })?;
             StreamName::new(self.handle, || id)
         };
-        Ok(StreamLabel {
-            device: self.live.context.device,
-            name,
-        })
+        Ok(StreamLabel { device: self.live.context.device, name })
     }
 
     #[inline]
@@ -244,9 +219,7 @@ impl LiveStream<'_> {
     pub(crate) fn mark(&self, now: Tick) -> Result<Arc<Marker>, Reason> {
         self.call(|driver| {
             // SAFETY: the stream is alive, and the event is from its context.
-            self.live.marker(now, |event| unsafe {
-                (driver.call.event_record)(event, self.handle)
-            })
+            self.live.marker(now, |event| unsafe { (driver.call.event_record)(event, self.handle) })
         })
     }
 }
@@ -255,12 +228,7 @@ impl LiveContext<'_> {
     /// Whether a kernel has faulted, after which nothing in the context completes.
     pub(crate) fn has_faulted(self) -> bool {
         // Of the calls that return the fault, this one cannot disturb a capture.
-        LiveStream {
-            live: self,
-            handle: StreamHandle::LEGACY,
-            name: None,
-        }
-        .capture()
+        LiveStream { live: self, handle: StreamHandle::LEGACY, name: None }.capture()
             == Err(Reason::DriverError)
     }
 }

@@ -64,10 +64,7 @@ fn name(raw: &str, detail: Detail) -> String {
             (None, _) | (_, Detail::Short) => own_type,
             (Some(implemented), Detail::Trait) => {
                 let last = split_outside_brackets(implemented, "::").pop();
-                format!(
-                    "<{own_type} as {}>",
-                    types(last.unwrap_or(implemented), detail)
-                )
+                format!("<{own_type} as {}>", types(last.unwrap_or(implemented), detail))
             }
             (Some(implemented), Detail::Full) => {
                 format!("<{own_type} as {}>", types(implemented, detail))
@@ -94,9 +91,7 @@ fn types(text: &str, detail: Detail) -> String {
     let is_path = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | ':');
     let mut shortened = String::new();
     for piece in text.split_inclusive(|letter| !is_path(letter)) {
-        let is_std = ["std::", "core::", "alloc::"]
-            .iter()
-            .any(|root| piece.starts_with(root));
+        let is_std = ["std::", "core::", "alloc::"].iter().any(|root| piece.starts_with(root));
         match piece.rsplit_once("::") {
             Some((_, last)) if is_std && detail < Detail::Full && last.starts_with(is_path) => {
                 shortened += last;
@@ -105,17 +100,9 @@ fn types(text: &str, detail: Detail) -> String {
         }
     }
     // The compiler prints every lifetime as `'_`. The closing quote tells the `char` `'_'` from it.
-    [
-        ("<'_>", ""),
-        ("'_, ", ""),
-        ("<'_>", ""),
-        ("&'_ ", "&"),
-        (" + '_", ""),
-    ]
-    .iter()
-    .fold(shortened, |text, (lifetime, rest)| {
-        text.replace(lifetime, rest)
-    })
+    [("<'_>", ""), ("'_, ", ""), ("<'_>", ""), ("&'_ ", "&"), (" + '_", "")]
+        .iter()
+        .fold(shortened, |text, (lifetime, rest)| text.replace(lifetime, rest))
 }
 
 fn split_outside_brackets<'a>(text: &'a str, separator: &str) -> Vec<&'a str> {
@@ -148,22 +135,10 @@ mod tests {
     fn names_read_as_people_write_them() {
         for (raw, expected) in [
             ("app::run::{{closure}}::{{closure}}", "app::run"),
-            (
-                "app::Mlp<_>::run::{{closure}}::__GpuTimedSite",
-                "app::Mlp<_>::run",
-            ),
-            (
-                "<app::Mlp<f32> as nn::Module>::forward",
-                "app::Mlp<f32>::forward",
-            ),
-            (
-                "app::ops::<impl nn::Module for app::Mlp>::forward",
-                "app::Mlp::forward",
-            ),
-            (
-                "app::ops::<impl app::Mlp<f32>>::run<u8>",
-                "app::Mlp<f32>::run<u8>",
-            ),
+            ("app::Mlp<_>::run::{{closure}}::__GpuTimedSite", "app::Mlp<_>::run"),
+            ("<app::Mlp<f32> as nn::Module>::forward", "app::Mlp<f32>::forward"),
+            ("app::ops::<impl nn::Module for app::Mlp>::forward", "app::Mlp::forward"),
+            ("app::ops::<impl app::Mlp<f32>>::run<u8>", "app::Mlp<f32>::run<u8>"),
             ("app::main::{{closure}}::_::inner", "app::main::inner"),
             (
                 "app::f<alloc::vec::Vec<core::option::Option<my_std::T>>>",
@@ -176,10 +151,7 @@ mod tests {
             ("<fn(u8) -> u8 as app::Op>::run", "fn(u8) -> u8::run"),
             ("<dyn app::Layer>::run", "dyn app::Layer::run"),
             ("app::f<'>', '_'>::{{closure}}", "app::f<'>', '_'>"),
-            (
-                "app::größe<app::main::{{closure}}>",
-                "app::größe<app::main::{{closure}}>",
-            ),
+            ("app::größe<app::main::{{closure}}>", "app::größe<app::main::{{closure}}>"),
         ] {
             assert_eq!(display_names(&[raw]), [expected]);
         }
@@ -189,27 +161,15 @@ mod tests {
     fn different_functions_keep_different_names() {
         let (raw, expected): (Vec<&str>, Vec<&str>) = [
             ("app::M::forward", "app::M::forward"),
-            (
-                "<app::M as nn::Module>::forward",
-                "<app::M as Module>::forward",
-            ),
-            (
-                "<app::M as core::convert::From<u8>>::from",
-                "<app::M as From<u8>>::from",
-            ),
-            (
-                "<app::M as core::convert::From<i8>>::from",
-                "<app::M as From<i8>>::from",
-            ),
+            ("<app::M as nn::Module>::forward", "<app::M as Module>::forward"),
+            ("<app::M as core::convert::From<u8>>::from", "<app::M as From<u8>>::from"),
+            ("<app::M as core::convert::From<i8>>::from", "<app::M as From<i8>>::from"),
             ("<app::M as a::Op>::run", "<app::M as a::Op>::run"),
             ("<app::M as b::Op>::run", "<app::M as b::Op>::run"),
             ("app::f<core::fmt::Error>", "app::f<core::fmt::Error>"),
             ("app::f<std::io::Error>", "app::f<std::io::Error>"),
             ("<app::M as nn::Module>::size::{{closure}}", "app::M::size"),
-            (
-                "<app::M as nn::Module>::size::__GpuTimedSite",
-                "app::M::size",
-            ),
+            ("<app::M as nn::Module>::size::__GpuTimedSite", "app::M::size"),
         ]
         .into_iter()
         .unzip();

@@ -26,10 +26,7 @@ impl<'a, T: AsStream + ?Sized> Probe<'a, T> {
 impl<T: Unowned> Probe<'_, T> {
     #[inline]
     pub fn gpu_timed_tie<C>(&self, call: C) -> Tied<C, T::Borrow> {
-        Tied {
-            call,
-            borrow: Untimed::UNTIMED,
-        }
+        Tied { call, borrow: Untimed::UNTIMED }
     }
 }
 
@@ -116,10 +113,7 @@ pub struct Tied<C, B> {
 }
 
 impl<C: Untimed, B: Untimed> Untimed for Tied<C, B> {
-    const UNTIMED: Self = Self {
-        call: C::UNTIMED,
-        borrow: B::UNTIMED,
-    };
+    const UNTIMED: Self = Self { call: C::UNTIMED, borrow: B::UNTIMED };
 }
 
 impl<B> Tied<AsyncCall, B> {

@@ -16,11 +16,7 @@ inventory::collect!(&'static Site);
 impl Site {
     #[must_use]
     pub const fn new(name: Option<&'static str>, path: fn() -> &'static str) -> Self {
-        Self {
-            name,
-            path,
-            called: AtomicBool::new(false),
-        }
+        Self { name, path, called: AtomicBool::new(false) }
     }
 
     pub(crate) fn mark_called(&self) {
@@ -28,8 +24,6 @@ impl Site {
     }
 
     pub(crate) fn never_called() -> impl Iterator<Item = &'static Self> {
-        inventory::iter::<&Self>()
-            .copied()
-            .filter(|site| !site.called.load(Ordering::Relaxed))
+        inventory::iter::<&Self>().copied().filter(|site| !site.called.load(Ordering::Relaxed))
     }
 }

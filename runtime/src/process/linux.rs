@@ -52,20 +52,12 @@ pub(crate) fn host_name() -> String {
     let mut name = [0_u8; 256];
     // SAFETY: the length given leaves the buffer's last byte zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Starts a thread that takes none of the host's signals. Returns whether it could.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
-    with_signals_blocked(|| {
-        std::thread::Builder::new()
-            .name(name.to_owned())
-            .spawn(work)
-            .is_ok()
-    })
+    with_signals_blocked(|| std::thread::Builder::new().name(name.to_owned()).spawn(work).is_ok())
 }
 
 pub(super) fn signal_set(signals: &[c_int]) -> libc::sigset_t {
@@ -92,10 +84,7 @@ pub(super) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
     let signals = signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]);
     with_blocked(&signals, || {
         let result = work();
-        let at_once = libc::timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        };
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set and the time are valid. This discards what the work raised.
         while unsafe { libc::sigtimedwait(&raw const signals, null_mut(), &raw const at_once) } > 0
         {
@@ -133,10 +122,7 @@ impl KeepErrno {
         // SAFETY: this is the calling thread's `errno`.
         unsafe {
             let place = libc::__errno_location();
-            Self {
-                place,
-                value: *place,
-            }
+            Self { place, value: *place }
         }
     }
 }

@@ -18,10 +18,7 @@ pub(crate) fn host_name() -> String {
 
 /// Returns whether the thread started.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
-    std::thread::Builder::new()
-        .name(name.to_owned())
-        .spawn(work)
-        .is_ok()
+    std::thread::Builder::new().name(name.to_owned()).spawn(work).is_ok()
 }
 
 pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {

@@ -93,14 +93,7 @@ extern "C" fn on_signal(signal: c_int) {
         Err(_) => {}
     }
     // `abort` kills the process as soon as its handler returns.
-    let (began, stop) = (
-        Instant::now(),
-        if signal == libc::SIGABRT {
-            GIVE_UP
-        } else {
-            STOP
-        },
-    );
+    let (began, stop) = (Instant::now(), if signal == libc::SIGABRT { GIVE_UP } else { STOP });
     // Any other signal cuts a sleep short.
     while let Some(left) = stop.checked_sub(began.elapsed()) {
         // SAFETY: with no descriptors, this only sleeps.

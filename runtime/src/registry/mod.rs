@@ -48,13 +48,7 @@ pub(crate) fn epoch() -> u32 {
 impl Registry {
     fn new(epoch: u32) -> Self {
         let since = Tick::now();
-        Self {
-            epoch,
-            since,
-            tallies: Vec::new(),
-            timeline: Recorder::new(since),
-            lost_stamps: 0,
-        }
+        Self { epoch, since, tallies: Vec::new(), timeline: Recorder::new(since), lost_stamps: 0 }
     }
 
     /// Forgets all figures. Calls that began earlier are dropped as they come in.

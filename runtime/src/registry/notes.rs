@@ -10,19 +10,16 @@ use crate::{cuda, process};
 /// Why no call could have a GPU time, if that is so.
 pub(super) fn why_no_cuda() -> Option<&'static str> {
     match cuda::driver() {
-        Ok(driver) => driver
-            .is_unused()
-            .then_some("this process found no GPU, or never started CUDA"),
+        Ok(driver) => {
+            driver.is_unused().then_some("this process found no GPU, or never started CUDA")
+        }
         Err(cause) => Some(cause),
     }
 }
 
 pub(super) fn all(no_cuda: Option<&str>, paths: &[&Node], lost_stamps: u64) -> Vec<Note> {
     if let Some(cause) = no_cuda {
-        return vec![Note {
-            topic: Topic::Driver,
-            text: format!("host times only: {cause}"),
-        }];
+        return vec![Note { topic: Topic::Driver, text: format!("host times only: {cause}") }];
     }
     let unwatched = process::why_unwatched().map(|cause| {
         format!("launches are not watched, so streams must be named and busy is unknown: {cause}")
@@ -35,11 +32,7 @@ pub(super) fn all(no_cuda: Option<&str>, paths: &[&Node], lost_stamps: u64) -> V
         .map(|row| row.name.tidy())
         .collect();
     let unstamped = unstamped.first().map(|first| {
-        let others = if unstamped.len() > 1 {
-            " and others"
-        } else {
-            ""
-        };
+        let others = if unstamped.len() > 1 { " and others" } else { "" };
         format!(
             "replays of {first}{others} are not timed, because the capture was found too late; \
              make any timed call before the capture begins, or name the stream"
@@ -58,8 +51,5 @@ pub(super) fn all(no_cuda: Option<&str>, paths: &[&Node], lost_stamps: u64) -> V
         (Topic::Graphs, unstamped),
         (Topic::Graphs, lost),
     ];
-    notes
-        .into_iter()
-        .filter_map(|(topic, text)| Some(Note { topic, text: text? }))
-        .collect()
+    notes.into_iter().filter_map(|(topic, text)| Some(Note { topic, text: text? })).collect()
 }

@@ -66,10 +66,7 @@ impl Row {
             earlier = self.calls.fetch_add(1, Ordering::Relaxed);
         }
         if earlier < warmup || inherited {
-            Phase::Warmup {
-                first: earlier == 0,
-                inherited,
-            }
+            Phase::Warmup { first: earlier == 0, inherited }
         } else {
             Phase::Steady
         }
@@ -94,11 +91,7 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn note_captured_work(&self, work: Work) {
         let mut known = lock(&self.captured_work);
-        *known = Some(if known.is_none_or(|known| known == work) {
-            work
-        } else {
-            Work::default()
-        });
+        *known = Some(if known.is_none_or(|known| known == work) { work } else { Work::default() });
     }
 
     pub(crate) fn captured_work(&self) -> Work {
@@ -150,12 +143,7 @@ pub(crate) fn find_node(
     let mut paths = lock(&PATHS);
     let filter = &settings().filter;
     let admitted = || (!filter.is_set() || filter.admits(&name.tidy())).then(FxHashMap::default);
-    if paths
-        .functions
-        .entry(name)
-        .or_insert_with(admitted)
-        .is_none()
-    {
+    if paths.functions.entry(name).or_insert_with(admitted).is_none() {
         return Destination::Filtered;
     }
     let warmup = settings().warmup.unwrap_or(warmup);
@@ -198,21 +186,13 @@ impl Paths {
         if let Some(parent) = parent.filter(|parent| std::ptr::eq(parent.row, row)) {
             return Some(parent);
         }
-        let key = (
-            parent.map(|parent| parent.id),
-            std::ptr::from_ref(row).addr(),
-        );
+        let key = (parent.map(|parent| parent.id), std::ptr::from_ref(row).addr());
         if let Some(&node) = self.children.get(&key) {
             return Some(node);
         }
         let id = NodeId(u16::try_from(self.nodes.len()).ok().filter(|_| has_room)?);
-        let node = Box::leak(Box::new(Node {
-            id,
-            row,
-            parent,
-            warmup,
-            captured_work: Mutex::default(),
-        }));
+        let node =
+            Box::leak(Box::new(Node { id, row, parent, warmup, captured_work: Mutex::default() }));
         self.nodes.push(node);
         self.children.insert(key, node);
         Some(node)

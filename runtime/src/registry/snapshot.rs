@@ -25,13 +25,11 @@ pub(crate) struct Snapshot {
 impl Registry {
     pub(crate) fn snapshot(&self, with_timeline: bool) -> Snapshot {
         let nodes = self.tallies.iter().map(|tally| {
-            tally
-                .as_ref()
-                .map_or_else(report::Node::default, |tally| report::Node {
-                    parent: None,
-                    function: tally.figures(),
-                    warmup_in_parent_ns: tally.warmup_in_parent,
-                })
+            tally.as_ref().map_or_else(report::Node::default, |tally| report::Node {
+                parent: None,
+                function: tally.figures(),
+                warmup_in_parent_ns: tally.warmup_in_parent,
+            })
         });
         Snapshot {
             nodes: nodes.collect(),
@@ -60,15 +58,11 @@ impl Snapshot {
             function.label.clone_from(&path.row.label);
             for kernel in &mut function.kernels {
                 let mangled = std::mem::take(&mut kernel.name);
-                kernel.name.clone_from(
-                    demangled
-                        .entry(mangled)
-                        .or_insert_with_key(|name| demangle(name)),
-                );
+                kernel
+                    .name
+                    .clone_from(demangled.entry(mangled).or_insert_with_key(|name| demangle(name)));
             }
-            function
-                .kernels
-                .sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
+            function.kernels.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
             if no_cuda.is_some() {
                 blame_the_driver(function);
             }
@@ -77,14 +71,8 @@ impl Snapshot {
         let functions = functions(&paths, &self.nodes);
         let (tree, places) = tree(&paths, self.nodes, self.timeline.as_ref());
         if let Some(timeline) = &mut self.timeline {
-            timeline
-                .calls
-                .iter_mut()
-                .for_each(|call| call.node = places[call.node]);
-            timeline
-                .kernel_names
-                .iter_mut()
-                .for_each(|name| *name = demangle(name));
+            timeline.calls.iter_mut().for_each(|call| call.node = places[call.node]);
+            timeline.kernel_names.iter_mut().for_each(|name| *name = demangle(name));
         }
         Report {
             processes: vec![process(self.wall, &functions)],
@@ -101,10 +89,7 @@ impl Snapshot {
 /// The name to show for each function that was called, and the names of those that were not.
 fn names(paths: &[&Node]) -> (FxHashMap<Name, String>, Vec<String>) {
     let uncalled: Vec<_> = Site::never_called()
-        .map(|site| {
-            site.name
-                .map_or_else(|| Name::Raw((site.path)()), Name::Given)
-        })
+        .map(|site| site.name.map_or_else(|| Name::Raw((site.path)()), Name::Given))
         .collect();
     let called = paths.iter().map(|path| path.row.name);
     let (mut names, mut raw) = (FxHashMap::default(), BTreeSet::new());
@@ -127,10 +112,7 @@ fn names(paths: &[&Node]) -> (FxHashMap<Name, String>, Vec<String>) {
 
 fn demangle(name: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
-    let symbol = name
-        .starts_with("_Z")
-        .then(|| cpp_demangle::Symbol::new(name).ok())
-        .flatten();
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     symbol
         .and_then(|symbol| symbol.demangle_with_options(&options).ok())
         .unwrap_or_else(|| name.to_owned())
@@ -148,11 +130,7 @@ fn blame_the_driver(function: &mut Function) {
 /// One entry per name and label.
 fn functions(paths: &[&Node], nodes: &[report::Node]) -> Vec<Function> {
     let mut functions = BTreeMap::new();
-    for (path, node) in paths
-        .iter()
-        .zip(nodes)
-        .filter(|(_, node)| node.function.calls > 0)
-    {
+    for (path, node) in paths.iter().zip(nodes).filter(|(_, node)| node.function.calls > 0) {
         let Function { name, label, .. } = &node.function;
         let sum = functions.entry((name, label)).or_insert_with(|| Function {
             name: name.clone(),
@@ -169,20 +147,8 @@ fn functions(paths: &[&Node], nodes: &[report::Node]) -> Vec<Function> {
 }
 
 fn without_totals(mut function: Function) -> Function {
-    let Function {
-        gpu_ns,
-        busy_ns,
-        host_ns,
-        warmup,
-        ..
-    } = &mut function;
-    let all = [
-        gpu_ns,
-        busy_ns,
-        host_ns,
-        &mut warmup.gpu_ns,
-        &mut warmup.host_ns,
-    ];
+    let Function { gpu_ns, busy_ns, host_ns, warmup, .. } = &mut function;
+    let all = [gpu_ns, busy_ns, host_ns, &mut warmup.gpu_ns, &mut warmup.host_ns];
     for stats in all.into_iter().flatten() {
         stats.total = Nanos(0);
     }
@@ -219,13 +185,8 @@ fn process(wall_ns: Nanos, functions: &[Function]) -> Process {
     let streams = functions.iter().flat_map(|function| &function.streams);
     let ordinals: BTreeSet<_> = streams.map(|stream| stream.device).collect();
     let devices = ordinals.into_iter().map(|ordinal| {
-        let name = cuda::driver()
-            .ok()
-            .and_then(|driver| driver.device_name(DeviceHandle(ordinal)));
-        Device {
-            ordinal,
-            name: name.unwrap_or_else(|| format!("GPU {ordinal}")),
-        }
+        let name = cuda::driver().ok().and_then(|driver| driver.device_name(DeviceHandle(ordinal)));
+        Device { ordinal, name: name.unwrap_or_else(|| format!("GPU {ordinal}")) }
     });
     Process {
         host: host_name(),

@@ -87,11 +87,7 @@ impl Tally {
 
     #[inline]
     fn add_unmeasured(&mut self, reason: Reason, calls: u64) {
-        match self
-            .unmeasured
-            .iter_mut()
-            .find(|(known, _)| *known == reason)
-        {
+        match self.unmeasured.iter_mut().find(|(known, _)| *known == reason) {
             Some((_, count)) => *count += calls,
             None => self.unmeasured.push((reason, calls)),
         }
@@ -114,13 +110,7 @@ impl Tally {
         self.gpu.add(gpu, ticket.recursive);
         for (sum, amount) in [(&mut self.bytes, work.bytes), (&mut self.flops, work.flops)] {
             let amount = amount.filter(|amount| (0.0..1e30).contains(amount));
-            Throughput::merge(
-                sum,
-                amount.map(|amount| Throughput {
-                    amount,
-                    gpu_ns: gpu,
-                }),
-            );
+            Throughput::merge(sum, amount.map(|amount| Throughput { amount, gpu_ns: gpu }));
         }
     }
 
@@ -147,27 +137,19 @@ impl Tally {
         let [event_samples, record_samples, replay_samples] = self.samples;
         let samples = self.samples.iter().sum();
         let failed: u64 = self.unmeasured.iter().map(|(_, calls)| calls).sum();
-        let unfinished = self
-            .calls
-            .saturating_sub(self.warmup_calls + samples + failed);
+        let unfinished = self.calls.saturating_sub(self.warmup_calls + samples + failed);
         let mut unmeasured: BTreeMap<_, _> = self.unmeasured.iter().copied().collect();
         *unmeasured.entry(Reason::Unfinished).or_default() += unfinished;
         unmeasured.retain(|_, calls| *calls > 0);
         let mut streams: Vec<StreamUse> = self.streams.iter().map(|&label| label.into()).collect();
         streams.sort();
-        let usual_source = if record_samples > event_samples {
-            Source::Records
-        } else {
-            Source::Events
-        };
-        let kernels = self
-            .kernels
-            .iter()
-            .map(|(name, &(calls, total_ns))| Kernel {
-                name: name.to_string(),
-                calls,
-                total_ns,
-            });
+        let usual_source =
+            if record_samples > event_samples { Source::Records } else { Source::Events };
+        let kernels = self.kernels.iter().map(|(name, &(calls, total_ns))| Kernel {
+            name: name.to_string(),
+            calls,
+            total_ns,
+        });
         Function {
             calls: self.calls,
             warmup_calls: self.warmup_calls,

@@ -8,11 +8,7 @@ use crate::report::{Function, Stats};
 
 pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(
-        columns(&Function::default())
-            .iter()
-            .map(|(heading, _)| heading),
-    )?;
+    writer.write_record(columns(&Function::default()).iter().map(|(heading, _)| heading))?;
     for function in &report.functions {
         writer.write_record(columns(function).iter().map(|(_, value)| value))?;
     }
@@ -21,18 +17,13 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 
 /// Each heading with its value, which is empty where nothing was measured.
 fn columns(function: &Function) -> Vec<(String, String)> {
-    let reasons = function
-        .unmeasured
-        .iter()
-        .map(|(reason, calls)| format!("{}={calls}", reason.key()));
+    let reasons =
+        function.unmeasured.iter().map(|(reason, calls)| format!("{}={calls}", reason.key()));
     let streams = function.streams.iter().map(ToString::to_string);
     let rate = |work| optional(units::per_second(work).map(f64::round));
     let counts = [
         ("name", as_text(&function.name)),
-        (
-            "label",
-            as_text(function.label.as_deref().unwrap_or_default()),
-        ),
+        ("label", as_text(function.label.as_deref().unwrap_or_default())),
         ("calls", function.calls.to_string()),
         ("warmup_calls", function.warmup_calls.to_string()),
         ("samples", function.samples.to_string()),
@@ -47,23 +38,11 @@ fn columns(function: &Function) -> Vec<(String, String)> {
         ("replay_samples", function.replay_samples.to_string()),
         (
             "warmup_gpu_mean_ns",
-            optional(
-                function
-                    .warmup
-                    .gpu_ns
-                    .as_ref()
-                    .map(|stats| stats.mean.round()),
-            ),
+            optional(function.warmup.gpu_ns.as_ref().map(|stats| stats.mean.round())),
         ),
         (
             "warmup_host_mean_ns",
-            optional(
-                function
-                    .warmup
-                    .host_ns
-                    .as_ref()
-                    .map(|stats| stats.mean.round()),
-            ),
+            optional(function.warmup.host_ns.as_ref().map(|stats| stats.mean.round())),
         ),
         ("streams", as_text(&streams.collect::<Vec<_>>().join(", "))),
     ];
@@ -90,14 +69,10 @@ fn statistics(clock: &str, stats: Option<&Stats>) -> impl Iterator<Item = (Strin
             stats.max.0,
         ]
     });
-    let keys = ["total", "mean", "stddev", "min", "p50", "p95", "p99", "max"]
-        .into_iter()
-        .enumerate();
+    let keys =
+        ["total", "mean", "stddev", "min", "p50", "p95", "p99", "max"].into_iter().enumerate();
     keys.map(move |(index, key)| {
-        (
-            format!("{clock}_{key}_ns"),
-            optional(values.map(|values| values[index])),
-        )
+        (format!("{clock}_{key}_ns"), optional(values.map(|values| values[index])))
     })
 }
 
@@ -108,9 +83,5 @@ fn optional(value: Option<impl ToString>) -> String {
 /// An apostrophe keeps a spreadsheet from running the cell as a formula.
 fn as_text(cell: &str) -> String {
     let cell = text::plain(cell);
-    if cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{cell}")
-    } else {
-        cell
-    }
+    if cell.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
 }

@@ -19,11 +19,7 @@ impl Clock {
     pub(crate) fn of(report: &Report) -> Self {
         let on_gpu =
             |function: &Function| function.gpu_ns.is_some() || function.warmup.gpu_ns.is_some();
-        if report.functions.iter().any(on_gpu) {
-            Self::Gpu
-        } else {
-            Self::Host
-        }
+        if report.functions.iter().any(on_gpu) { Self::Gpu } else { Self::Host }
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -50,11 +46,7 @@ impl Clock {
 
     /// The times for the function's row: those of its warm-up, if it never got further.
     pub(crate) fn shown_stats(self, function: &Function) -> Option<&Stats> {
-        if is_all_warmup(function) {
-            self.warmup_stats(function)
-        } else {
-            self.stats(function)
-        }
+        if is_all_warmup(function) { self.warmup_stats(function) } else { self.stats(function) }
     }
 
     /// The time of all calls past warm-up.
@@ -86,10 +78,7 @@ impl Clock {
             (true, false) => Trust::AtLeast,
             (false, false) => Trust::Exact,
         };
-        Some(Total {
-            time: stats.total + Nanos(extra.round() as u64),
-            trust,
-        })
+        Some(Total { time: stats.total + Nanos(extra.round() as u64), trust })
     }
 }
 
@@ -130,10 +119,9 @@ impl Trust {
 /// Its kernels, scaled up like its total. Those of graph replays are not recorded.
 pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
     let (scale, trust) = match (Clock::Gpu.total(function), &function.gpu_ns) {
-        (Some(total), Some(stats)) if function.replay_samples == 0 => (
-            total.time.0.max(1) as f64 / stats.total.0.max(1) as f64,
-            total.trust,
-        ),
+        (Some(total), Some(stats)) if function.replay_samples == 0 => {
+            (total.time.0.max(1) as f64 / stats.total.0.max(1) as f64, total.trust)
+        }
         _ => (1.0, Trust::AtLeast),
     };
     let scaled = |number: u64| (number as f64 * scale).round() as u64;
@@ -147,10 +135,7 @@ pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
 
 /// Whether a call that went unmeasured for `reason` leaves GPU time out of the total.
 fn is_loss(reason: Reason) -> bool {
-    !matches!(
-        reason,
-        Reason::NoGpuWork | Reason::Captured | Reason::SampledOut
-    )
+    !matches!(reason, Reason::NoGpuWork | Reason::Captured | Reason::SampledOut)
 }
 
 /// The calls past warm-up.

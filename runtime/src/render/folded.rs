@@ -38,12 +38,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         let (kernels, _) = figures::kernels(function);
         let kernels = kernels.iter().filter(|_| tree.clock == Clock::Gpu);
         for kernel in kernels.filter(|kernel| kernel.total_ns.0 > 0) {
-            writeln!(
-                out,
-                "{path};{} {}",
-                frame(&text::plain(&kernel.name)),
-                kernel.total_ns.0
-            )?;
+            writeln!(out, "{path};{} {}", frame(&text::plain(&kernel.name)), kernel.total_ns.0)?;
             inside += kernel.total_ns;
         }
         if total.time > inside {

@@ -76,11 +76,7 @@ pub(crate) struct UnknownForm;
 impl fmt::Display for UnknownForm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [others @ .., last] = ENDINGS.map(|(ending, _)| ending);
-        write!(
-            f,
-            "the file name must end in {} or {last}",
-            others.join(", ")
-        )
+        write!(f, "the file name must end in {} or {last}", others.join(", "))
     }
 }
 

@@ -17,36 +17,21 @@ pub(super) fn headline(report: &Report) -> String {
         parts.push("host times only".to_owned());
     }
     if report.processes.len() > 1 {
-        parts.push(format!(
-            "{} processes",
-            units::count(report.processes.len() as u64)
-        ));
+        parts.push(format!("{} processes", units::count(report.processes.len() as u64)));
     }
     let models = gpu_models(report);
     if !models.is_empty() {
         let one_process = report.processes.len() == 1;
         let named = models.into_iter().map(|model| {
             // Processes may share a GPU, so those of a merged report cannot be counted.
-            match report.processes[0]
-                .devices
-                .iter()
-                .filter(|device| device.name == model)
-                .count()
-            {
+            match report.processes[0].devices.iter().filter(|device| device.name == model).count() {
                 count if one_process && count > 1 => format!("{count} x {}", text::plain(model)),
                 _ => text::plain(model),
             }
         });
         parts.push(text::list(named, 3));
     }
-    parts.extend(
-        report
-            .processes
-            .iter()
-            .map(|process| process.wall_ns)
-            .max()
-            .map(units::time),
-    );
+    parts.extend(report.processes.iter().map(|process| process.wall_ns).max().map(units::time));
     parts.join(", ")
 }
 
@@ -81,9 +66,7 @@ pub(crate) fn slowest(report: &Report) -> Option<String> {
 
 /// Such as `rank 3 (node7, pid 4242)`.
 pub(crate) fn process_name(process: &Process) -> String {
-    let Process {
-        host, pid, rank, ..
-    } = process;
+    let Process { host, pid, rank, .. } = process;
     match rank {
         Some(rank) => format!("rank {rank} ({host}, pid {pid})"),
         None => format!("pid {pid} on {host}"),

@@ -39,11 +39,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 
 /// The top of a table whose first column is text, and the others figures.
 pub(crate) fn header(headings: &[&str]) -> String {
-    format!(
-        "| {} |\n|:--|{}\n",
-        headings.join(" | "),
-        "--:|".repeat(headings.len() - 1)
-    )
+    format!("| {} |\n|:--|{}\n", headings.join(" | "), "--:|".repeat(headings.len() - 1))
 }
 
 /// A row of a table, from cells that are Markdown already.
@@ -55,11 +51,7 @@ pub(crate) fn line(cells: &[String]) -> String {
 pub(crate) fn code(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run + 1);
-    let gap = if longest_run > 0 || text.is_empty() {
-        " "
-    } else {
-        ""
-    };
+    let gap = if longest_run > 0 || text.is_empty() { " " } else { "" };
     // Parsers disagree on a backslash before an escaped bar, so a space parts the two.
     let text = text.replace("\\|", "\\ |").replace('|', "\\|");
     format!("{fence}{gap}{text}{gap}{fence}")

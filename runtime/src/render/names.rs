@@ -16,11 +16,7 @@ impl<'a> Names<'a> {
     /// For every function that `report` mentions.
     pub(crate) fn of(report: &'a Report) -> Self {
         let nodes = report.tree.iter().map(|node| &node.function);
-        let called = report
-            .functions
-            .iter()
-            .chain(nodes)
-            .map(|function| &function.name);
+        let called = report.functions.iter().chain(nodes).map(|function| &function.name);
         Self::new(called.chain(&report.never_called).map(String::as_str))
     }
 
@@ -46,10 +42,7 @@ impl<'a> Names<'a> {
     }
 
     pub(crate) fn short(&self, name: &str) -> String {
-        self.0
-            .get(name)
-            .cloned()
-            .unwrap_or_else(|| text::plain(name))
+        self.0.get(name).cloned().unwrap_or_else(|| text::plain(name))
     }
 
     /// The short name with the label, such as `Model::forward [decode]`.
@@ -74,19 +67,15 @@ fn labelled(name: String, function: &Function) -> String {
 fn shorten(name: &str, modules: usize) -> String {
     let bare = without_trait(name).filter(|_| modules == 0);
     let in_path = |c: char| c.is_alphanumeric() || matches!(c, '_' | ':' | '#' | '{' | '}');
-    let pieces = bare
-        .as_deref()
-        .unwrap_or(name)
-        .split_inclusive(|c| !in_path(c));
+    let pieces = bare.as_deref().unwrap_or(name).split_inclusive(|c| !in_path(c));
     let shortened = pieces.map(|piece| {
         let segments: Vec<&str> = piece.split("::").collect();
         let is_module =
             |segment: &&&str| segment.starts_with(|c: char| c.is_lowercase() || c == '_');
         let leading = segments.iter().take_while(is_module).count();
         // In `f::<T>` and `f::{{closure}}`, the last lower-case segment is the function.
-        let has_type = segments
-            .get(leading)
-            .is_some_and(|next| next.starts_with(char::is_alphabetic));
+        let has_type =
+            segments.get(leading).is_some_and(|next| next.starts_with(char::is_alphabetic));
         segments[leading.saturating_sub(modules + usize::from(!has_type))..].join("::")
     });
     shortened.collect()

@@ -30,10 +30,7 @@ impl fmt::Display for Report {
 pub(crate) fn summary(report: &Report, colour: bool) -> String {
     let tree = CallTree::new(&report.tree, Clock::of(report));
     let names = Names::of(report);
-    let mut page = Page {
-        text: String::new(),
-        colour,
-    };
+    let mut page = Page { text: String::new(), colour };
     page.paragraph(BOLD, &format!("gpu-timed: {}", headline(report)));
     if !report.tree.is_empty() {
         page.end_line();
@@ -75,29 +72,18 @@ impl Page {
     }
 
     fn table(&mut self, table: &Table) {
-        let guides: Vec<String> = table
-            .guides()
-            .iter()
-            .map(|pieces| bounded(pieces))
-            .collect();
+        let guides: Vec<String> = table.guides().iter().map(|pieces| bounded(pieces)).collect();
         let layout = Layout::new(table, &guides);
         self.push(BOLD, &layout.line("function", 0, table.headings.iter()));
         self.end_line();
         for (index, (row, guide)) in table.rows.iter().zip(&guides).enumerate() {
-            let has_children = table
-                .rows
-                .get(index + 1)
-                .is_some_and(|next| next.depth > row.depth);
+            let has_children = table.rows.get(index + 1).is_some_and(|next| next.depth > row.depth);
             self.row(&layout, row, guide, has_children);
         }
     }
 
     fn row(&mut self, layout: &Layout, row: &Row, guide: &str, has_children: bool) {
-        let style = if matches!(row.kind, Kind::Function(_)) {
-            ""
-        } else {
-            DIM
-        };
+        let style = if matches!(row.kind, Kind::Function(_)) { "" } else { DIM };
         let indent = text::width(guide);
         let below = guide.replace("├─", "│ ").replace("└─", "  ");
         let stem = format!("{below}{}", if has_children { "│" } else { " " });
@@ -107,14 +93,9 @@ impl Page {
         } else {
             // A long name gets lines of its own, so that no figure has to give way.
             let room = COLUMNS - indent;
-            let longest = if row.kind == Kind::Kernel {
-                room
-            } else {
-                LONGEST_TITLE
-            };
-            for (number, line) in text::wrap(&text::clip(&row.title, longest), room)
-                .iter()
-                .enumerate()
+            let longest = if row.kind == Kind::Kernel { room } else { LONGEST_TITLE };
+            for (number, line) in
+                text::wrap(&text::clip(&row.title, longest), room).iter().enumerate()
             {
                 self.guided(if number == 0 { guide } else { &below }, style, line);
             }
@@ -122,11 +103,7 @@ impl Page {
             self.guided(&stem, style, &layout.line("", text::width(&stem), cells));
         }
         if !row.rates.is_empty() {
-            self.guided(
-                &stem,
-                "",
-                &text::clip(&format!("  {}", row.rates), COLUMNS - indent - 1),
-            );
+            self.guided(&stem, "", &text::clip(&format!("  {}", row.rates), COLUMNS - indent - 1));
         }
     }
 
@@ -160,10 +137,7 @@ struct Layout {
 impl Layout {
     fn new(table: &Table, guides: &[String]) -> Self {
         let widest = |(column, heading): (usize, &String)| {
-            let cells = table
-                .rows
-                .iter()
-                .map(|row| text::width(&row.cells[column].text));
+            let cells = table.rows.iter().map(|row| text::width(&row.cells[column].text));
             cells.fold(heading.len(), usize::max) + 2
         };
         let cells: Vec<usize> = table.headings.iter().enumerate().map(widest).collect();
@@ -174,9 +148,7 @@ impl Layout {
             .zip(guides)
             .map(|(row, guide)| text::width(guide) + text::width(&row.title));
         Self {
-            name: names
-                .filter(|&width| width <= room)
-                .fold("function".len(), usize::max),
+            name: names.filter(|&width| width <= room).fold("function".len(), usize::max),
             cells,
         }
     }
@@ -191,10 +163,7 @@ impl Layout {
         let mut line = name.to_owned();
         let mut padding = self.name.saturating_sub(indent + text::width(name));
         for (cell, width) in cells.zip(&self.cells) {
-            line.extend([
-                &" ".repeat(padding + width - text::width(cell)),
-                cell.as_str(),
-            ]);
+            line.extend([&" ".repeat(padding + width - text::width(cell)), cell.as_str()]);
             padding = 0;
         }
         line.truncate(line.trim_end().len());

@@ -46,16 +46,11 @@ pub(super) struct Cell {
 
 impl Cell {
     fn of(value: Option<f64>, text: impl FnOnce(f64) -> String) -> Self {
-        Self {
-            text: value.map_or_else(|| "-".to_owned(), text),
-            value,
-        }
+        Self { text: value.map_or_else(|| "-".to_owned(), text), value }
     }
 
     fn count(count: u64, trust: Trust) -> Self {
-        Self::of(Some(count as f64), |_| {
-            format!("{}{}", trust.mark(), units::count(count))
-        })
+        Self::of(Some(count as f64), |_| format!("{}{}", trust.mark(), units::count(count)))
     }
 
     fn total(total: Total) -> Self {
@@ -70,24 +65,12 @@ impl Cell {
 impl Table {
     pub(super) fn new(tree: &CallTree<'_>, names: &Names<'_>) -> Self {
         let mut headings = match tree.clock {
-            Clock::Gpu => vec![
-                "calls",
-                "gpu total",
-                "share",
-                "mean",
-                "p50",
-                "p99",
-                "busy",
-                "host mean",
-            ],
-            Clock::Host => vec![
-                "calls",
-                "host total",
-                "share",
-                "host mean",
-                "host p50",
-                "host p99",
-            ],
+            Clock::Gpu => {
+                vec!["calls", "gpu total", "share", "mean", "p50", "p99", "busy", "host mean"]
+            }
+            Clock::Host => {
+                vec!["calls", "host total", "share", "host mean", "host p50", "host p99"]
+            }
         };
         let mut rows = Vec::new();
         // A node's self time and kernels come after everything that it calls.
@@ -95,11 +78,7 @@ impl Table {
         for next in tree.walk().map(Some).chain([None]) {
             while open.len() > next.map_or(0, |(_, depth)| depth) {
                 let depth = open.len();
-                rows.extend(
-                    open.pop()
-                        .into_iter()
-                        .flat_map(|node| own_rows(tree, node, depth)),
-                );
+                rows.extend(open.pop().into_iter().flat_map(|node| own_rows(tree, node, depth)));
             }
             if let Some((node, depth)) = next {
                 rows.push(function_row(tree, names, node, depth));
@@ -117,10 +96,7 @@ impl Table {
                 row.cells.remove(busy);
             }
         }
-        Self {
-            headings: headings.into_iter().map(str::to_owned).collect(),
-            rows,
-        }
+        Self { headings: headings.into_iter().map(str::to_owned).collect(), rows }
     }
 
     /// The lines that lead to each row, one piece for each level, such as `│  ` and `├─ `.
@@ -161,10 +137,7 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
         vec![
             Cell::count(figures::steady_calls(function), Trust::Exact),
             total.map_or(Cell::time(None), Cell::total),
-            Cell::of(
-                total.and_then(|total| tree.share(total.time)),
-                units::percent,
-            ),
+            Cell::of(total.and_then(|total| tree.share(total.time)), units::percent),
         ]
     };
     cells.extend([
@@ -175,64 +148,33 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
     if tree.clock == Clock::Gpu {
         cells.extend([
             Cell::of(figures::busy(function), units::percent),
-            Cell::of(
-                Clock::Host.shown_stats(function).map(|stats| stats.mean),
-                units::mean,
-            ),
+            Cell::of(Clock::Host.shown_stats(function).map(|stats| stats.mean), units::mean),
         ]);
     }
-    Row {
-        kind: Kind::Function(node),
-        depth,
-        title,
-        cells,
-        rates: units::rates(function),
-    }
+    Row { kind: Kind::Function(node), depth, title, cells, rates: units::rates(function) }
 }
 
 /// The node's self time, with its kernels beneath.
 fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
     let row = |kind, depth, title, calls: Option<u64>, time: Nanos, trust| {
         let mut cells = vec![
-            calls
-                .map(|calls| Cell::count(calls, trust))
-                .unwrap_or_default(),
+            calls.map(|calls| Cell::count(calls, trust)).unwrap_or_default(),
             Cell::total(Total { time, trust }),
             Cell::of(tree.share(time), units::percent),
         ];
         cells.extend(calls.map(|calls| Cell::time(time.0.checked_div(calls).map(Nanos))));
-        Row {
-            kind,
-            depth,
-            title,
-            cells,
-            rates: String::new(),
-        }
+        Row { kind, depth, title, cells, rates: String::new() }
     };
     let mut rows = Vec::new();
     if let Some(time) = tree.self_time(node) {
-        rows.push(row(
-            Kind::SelfTime,
-            depth,
-            "(self)".to_owned(),
-            None,
-            time,
-            Trust::Exact,
-        ));
+        rows.push(row(Kind::SelfTime, depth, "(self)".to_owned(), None, time, Trust::Exact));
         depth += 1;
     }
     if tree.clock == Clock::Gpu {
         let (kernels, trust) = figures::kernels(&tree.nodes[node].function);
         rows.extend(heaviest(kernels).into_iter().map(|kernel| {
             let title = format!("· {}", text::plain(&kernel.name));
-            row(
-                Kind::Kernel,
-                depth,
-                title,
-                Some(kernel.calls),
-                kernel.total_ns,
-                trust,
-            )
+            row(Kind::Kernel, depth, title, Some(kernel.calls), kernel.total_ns, trust)
         }));
     }
     rows
@@ -244,9 +186,7 @@ fn heaviest(mut kernels: Vec<Kernel>) -> Vec<Kernel> {
         let rest = kernels.split_off(MOST_KERNELS);
         kernels.push(Kernel {
             name: format!("({} more kernels)", units::count(rest.len() as u64)),
-            calls: rest
-                .iter()
-                .fold(0, |sum, kernel| kernel.calls.saturating_add(sum)),
+            calls: rest.iter().fold(0, |sum, kernel| kernel.calls.saturating_add(sum)),
             total_ns: rest.iter().map(|kernel| kernel.total_ns).sum(),
         });
     }

@@ -44,9 +44,8 @@ pub(crate) fn clip(text: &str, columns: usize) -> String {
 
 /// `text` as lines of at most `columns`, the later ones indented.
 pub(crate) fn wrap(text: &str, columns: usize) -> Vec<String> {
-    let options = Options::new(columns)
-        .subsequent_indent("  ")
-        .word_splitter(WordSplitter::NoHyphenation);
+    let options =
+        Options::new(columns).subsequent_indent("  ").word_splitter(WordSplitter::NoHyphenation);
     let lines = textwrap::wrap(text, options).into_iter();
     // Wrapping measures by character, which reads some emoji as narrower than they are.
     lines.map(|line| clip(&line, columns)).collect()

@@ -61,16 +61,8 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let spans = Spans {
         timeline,
         tails: arrow_tails(&lanes, timeline),
-        nodes: report
-            .tree
-            .iter()
-            .map(|node| names.title(&node.function))
-            .collect(),
-        kernels: timeline
-            .kernel_names
-            .iter()
-            .map(|name| text::plain(name))
-            .collect(),
+        nodes: report.tree.iter().map(|node| names.title(&node.function)).collect(),
+        kernels: timeline.kernel_names.iter().map(|name| text::plain(name)).collect(),
     };
     let mut events = Vec::new();
     let mut last_group = None;
@@ -82,38 +74,21 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             ));
         };
         if last_group.replace(group) != Some(group) {
-            describe(
-                "process_name",
-                json!({"name": tracks::group_name(report, lane.device)}),
-            );
+            describe("process_name", json!({"name": tracks::group_name(report, lane.device)}));
             describe("process_sort_index", json!({"sort_index": group}));
         }
         describe("thread_name", json!({"name": lane.name}));
         describe("thread_sort_index", json!({"sort_index": tid}));
-        events.extend(
-            lane.slices
-                .iter()
-                .map(|slice| Event::Span(spans.span(lane, tid, slice))),
-        );
+        events.extend(lane.slices.iter().map(|slice| Event::Span(spans.span(lane, tid, slice))));
     }
     if let Some(note) = timeline_cut(report) {
-        let end = lanes
-            .iter()
-            .flat_map(|lane| &lane.slices)
-            .map(|slice| slice.end)
-            .max();
+        let end = lanes.iter().flat_map(|lane| &lane.slices).map(|slice| slice.end).max();
         let ts = micros(end.unwrap_or_default());
         events.push(Event::Other(
             json!({"ph": "i", "s": "g", "name": note, "pid": HOST_PID, "tid": FIRST_TID, "ts": ts}),
         ));
     }
-    serde_json::to_writer(
-        &mut *out,
-        &Trace {
-            trace_events: events,
-            display_time_unit: "ns",
-        },
-    )?;
+    serde_json::to_writer(&mut *out, &Trace { trace_events: events, display_time_unit: "ns" })?;
     writeln!(out)
 }
 
@@ -162,17 +137,9 @@ impl Spans<'_> {
                     (false, true) => "host,warm-up",
                 };
                 let is_tail = self.tails[index].is_some_and(|tail| std::ptr::eq(tail, slice));
-                let arrow = Arrow {
-                    bind_id: index + 1,
-                    flow_out: is_tail,
-                    flow_in: !is_tail,
-                };
+                let arrow = Arrow { bind_id: index + 1, flow_out: is_tail, flow_in: !is_tail };
                 let has_both_ends = call.thread.is_some() && !call.gpu.is_empty();
-                (
-                    self.nodes.get(call.node),
-                    cat,
-                    has_both_ends.then_some(arrow),
-                )
+                (self.nodes.get(call.node), cat, has_both_ends.then_some(arrow))
             }
         };
         Span {

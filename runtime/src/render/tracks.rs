@@ -42,21 +42,13 @@ pub(super) enum What {
 
 /// The host threads, then each stream with its kernels beneath. Unused ones are left out.
 pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
-    let slice = |start, end, what| Slice {
-        start,
-        end,
-        depth: 0,
-        what,
-    };
+    let slice = |start, end, what| Slice { start, end, depth: 0, what };
     let mut threads: BTreeMap<usize, Vec<Slice>> = BTreeMap::new();
     let mut streams: BTreeMap<usize, [Vec<Slice>; 2]> = BTreeMap::new();
     for (index, call) in timeline.calls.iter().enumerate() {
         let what = What::Call(index);
         if let Some(thread) = call.thread {
-            threads
-                .entry(thread)
-                .or_default()
-                .push(slice(call.start_ns, call.end_ns, what));
+            threads.entry(thread).or_default().push(slice(call.start_ns, call.end_ns, what));
         }
         for span in &call.gpu {
             streams.entry(span.stream).or_default()[0].push(slice(
@@ -67,11 +59,7 @@ pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
         }
     }
     for kernel in &timeline.kernels {
-        let slice = slice(
-            kernel.span.start_ns,
-            kernel.span.end_ns,
-            What::Kernel(kernel.name),
-        );
+        let slice = slice(kernel.span.start_ns, kernel.span.end_ns, What::Kernel(kernel.name));
         streams.entry(kernel.span.stream).or_default()[1].push(slice);
     }
 
@@ -79,27 +67,12 @@ pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
     let mut add = |device, name: &str, slices| {
         for (number, slices) in spread(slices, timeline).into_iter().enumerate() {
             let name = text::plain(name);
-            let name = if number == 0 {
-                name
-            } else {
-                format!("{name} ({})", number + 1)
-            };
-            lanes.push(Lane {
-                device,
-                name,
-                slices,
-            });
+            let name = if number == 0 { name } else { format!("{name} ({})", number + 1) };
+            lanes.push(Lane { device, name, slices });
         }
     };
     for (thread, slices) in threads {
-        add(
-            None,
-            timeline
-                .threads
-                .get(thread)
-                .map_or("thread", String::as_str),
-            slices,
-        );
+        add(None, timeline.threads.get(thread).map_or("thread", String::as_str), slices);
     }
     let mut streams: Vec<_> = (streams.into_iter())
         .filter_map(|(stream, slices)| Some((timeline.streams.get(stream)?, slices)))
@@ -109,27 +82,19 @@ pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
     for (stream, [mut calls, kernels]) in streams {
         join_close_edges(&mut calls);
         add(Some(stream.device), &stream.name, calls);
-        add(
-            Some(stream.device),
-            &format!("{} kernels", stream.name),
-            kernels,
-        );
+        add(Some(stream.device), &format!("{} kernels", stream.name), kernels);
     }
     lanes
 }
 
 fn join_close_edges(slices: &mut [Slice]) {
-    let mut edges: Vec<&mut Nanos> = slices
-        .iter_mut()
-        .flat_map(|slice| [&mut slice.start, &mut slice.end])
-        .collect();
+    let mut edges: Vec<&mut Nanos> =
+        slices.iter_mut().flat_map(|slice| [&mut slice.start, &mut slice.end]).collect();
     edges.sort_unstable();
     let mut instant = None;
     for edge in edges {
         *edge = *instant.insert(
-            instant
-                .filter(|&instant| edge.since(instant) <= SAME_INSTANT)
-                .unwrap_or(*edge),
+            instant.filter(|&instant| edge.since(instant) <= SAME_INSTANT).unwrap_or(*edge),
         );
     }
 }
@@ -170,15 +135,9 @@ impl Filling {
     fn take(&mut self, slice: Slice) -> bool {
         while self.open.pop_if(|end| *end <= slice.start).is_some() {}
         let may_nest = matches!(slice.what, What::Call(_));
-        let fits = self
-            .open
-            .last()
-            .is_none_or(|&end| may_nest && slice.end <= end);
+        let fits = self.open.last().is_none_or(|&end| may_nest && slice.end <= end);
         if fits {
-            self.slices.push(Slice {
-                depth: self.open.len(),
-                ..slice
-            });
+            self.slices.push(Slice { depth: self.open.len(), ..slice });
             self.open.push(slice.end);
         }
         fits

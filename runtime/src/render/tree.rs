@@ -58,11 +58,9 @@ impl<'a> CallTree<'a> {
             // It captured a graph, which ran later and outside it.
             Some(own) if replays_below && !replayed => own.time.max(below),
             // Children on several streams overlap, so their sum says nothing.
-            Some(own) => own.time.max(
-                children
-                    .first()
-                    .map_or(Nanos(0), |&child| self.weights[child]),
-            ),
+            Some(own) => {
+                own.time.max(children.first().map_or(Nanos(0), |&child| self.weights[child]))
+            }
         };
         self.holds_replays[index] = replayed || replays_below;
         self.children[index] = children;
@@ -72,9 +70,7 @@ impl<'a> CallTree<'a> {
     /// replays and the rest are never added up.
     fn together(&self, siblings: &[usize]) -> Nanos {
         let sum = |replays: bool| -> Nanos {
-            let group = siblings
-                .iter()
-                .filter(|&&node| self.holds_replays[node] == replays);
+            let group = siblings.iter().filter(|&&node| self.holds_replays[node] == replays);
             group.map(|&node| self.weights[node]).sum()
         };
         sum(true).max(sum(false))
@@ -95,12 +91,7 @@ impl<'a> CallTree<'a> {
         let mut stack: Vec<_> = self.roots.iter().rev().map(|&root| (root, 0)).collect();
         std::iter::from_fn(move || {
             let (node, depth) = stack.pop()?;
-            stack.extend(
-                self.children[node]
-                    .iter()
-                    .rev()
-                    .map(|&child| (child, depth + 1)),
-            );
+            stack.extend(self.children[node].iter().rev().map(|&child| (child, depth + 1)));
             Some((node, depth))
         })
     }
@@ -115,11 +106,7 @@ impl<'a> CallTree<'a> {
         let total = self.exact_total(parent)?;
         let mut inside = Nanos(0);
         for &child in &self.children[index] {
-            let Node {
-                function,
-                warmup_in_parent_ns,
-                ..
-            } = &self.nodes[child];
+            let Node { function, warmup_in_parent_ns, .. } = &self.nodes[child];
             inside += self.exact_total(function)?;
             match self.clock {
                 Clock::Gpu if runs_within(function, parent) => inside += *warmup_in_parent_ns,
@@ -141,10 +128,8 @@ impl<'a> CallTree<'a> {
             Reason::Captured => function.replay_samples > 0,
             _ => false,
         };
-        let complete = function
-            .unmeasured
-            .iter()
-            .all(|(&reason, &calls)| calls == 0 || is_harmless(reason));
+        let complete =
+            function.unmeasured.iter().all(|(&reason, &calls)| calls == 0 || is_harmless(reason));
         match (self.clock, self.clock.total(function)) {
             (Clock::Gpu, total) => complete.then(|| total.map_or(Nanos(0), |total| total.time)),
             (Clock::Host, Some(total)) => (total.trust == Trust::Exact).then_some(total.time),

@@ -40,11 +40,7 @@ pub(crate) fn count(number: u64) -> String {
 
 /// Such as `1 call` or `1,520 calls`.
 pub(crate) fn counted(number: u64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        count(number),
-        if number == 1 { "" } else { "s" }
-    )
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
 /// A fraction of one as a whole percentage. Something never shows as nothing.
@@ -58,8 +54,7 @@ pub(crate) fn percent(fraction: f64) -> String {
 
 /// The work done in a second of GPU time.
 pub(crate) fn per_second(work: Option<Throughput>) -> Option<f64> {
-    work.map(|work| work.amount * 1e9 / work.gpu_ns.0 as f64)
-        .filter(|rate| rate.is_finite())
+    work.map(|work| work.amount * 1e9 / work.gpu_ns.0 as f64).filter(|rate| rate.is_finite())
 }
 
 /// Such as `412 GB/s, 48.0 TFLOP/s`, or nothing if the function gave neither amount.

@@ -17,10 +17,7 @@ pub(crate) fn stats(times: &[u64]) -> Option<Stats> {
 }
 
 pub(crate) fn stream(id: u32) -> StreamUse {
-    StreamUse {
-        device: 0,
-        name: format!("stream {id}"),
-    }
+    StreamUse { device: 0, name: format!("stream {id}") }
 }
 
 /// A function timed by events on stream 14, whose calls each took 7 µs on the host.
@@ -33,22 +30,14 @@ pub(crate) fn on_gpu(name: &str, times: &[u64]) -> Function {
         event_samples: calls,
         gpu_ns: stats(times),
         host_ns: stats(&vec![7 * US; times.len()]),
-        streams: if times.is_empty() {
-            Vec::new()
-        } else {
-            vec![stream(14)]
-        },
+        streams: if times.is_empty() { Vec::new() } else { vec![stream(14)] },
         ..Function::default()
     }
 }
 
 /// A function with no GPU time, for `reason`.
 pub(crate) fn on_host(name: &str, times: &[u64], reason: Reason) -> Function {
-    Function {
-        host_ns: stats(times),
-        ..on_gpu(name, &[])
-    }
-    .missing(reason, times.len() as u64)
+    Function { host_ns: stats(times), ..on_gpu(name, &[]) }.missing(reason, times.len() as u64)
 }
 
 impl Function {
@@ -88,24 +77,14 @@ impl Function {
 pub(crate) fn report(nodes: impl IntoIterator<Item = (Option<usize>, Function)>) -> Report {
     let mut report = Report::default();
     for (parent, function) in nodes {
-        match report
-            .functions
-            .iter_mut()
-            .find(|known| known.key() == function.key())
-        {
+        match report.functions.iter_mut().find(|known| known.key() == function.key()) {
             Some(known) => known.merge(&function),
             None => report.functions.push(function.clone()),
         }
-        report.tree.push(Node {
-            parent,
-            function,
-            ..Node::default()
-        });
+        report.tree.push(Node { parent, function, ..Node::default() });
     }
-    let devices = (report.functions.iter().any(|function| function.samples > 0)).then(|| Device {
-        ordinal: 0,
-        name: "Test GPU".to_owned(),
-    });
+    let devices = (report.functions.iter().any(|function| function.samples > 0))
+        .then(|| Device { ordinal: 0, name: "Test GPU".to_owned() });
     report.processes.push(Process {
         host: "node".to_owned(),
         pid: 100,

@@ -129,10 +129,7 @@ impl Function {
 
     /// Each of `functions` under its [`key`](Self::key).
     pub(crate) fn by_key(functions: &[Self]) -> HashMap<(&str, Option<&str>), &Self> {
-        functions
-            .iter()
-            .map(|function| (function.key(), function))
-            .collect()
+        functions.iter().map(|function| (function.key(), function)).collect()
     }
 
     /// How many calls went unmeasured for `reason`.
@@ -151,13 +148,8 @@ impl Function {
 
     /// Each sketch that a function can have, in a fixed place.
     pub(crate) fn sketches(&self) -> [Option<&Sketch>; Self::SKETCHES] {
-        let all = [
-            &self.gpu_ns,
-            &self.busy_ns,
-            &self.host_ns,
-            &self.warmup.gpu_ns,
-            &self.warmup.host_ns,
-        ];
+        let all =
+            [&self.gpu_ns, &self.busy_ns, &self.host_ns, &self.warmup.gpu_ns, &self.warmup.host_ns];
         std::array::from_fn(|place| match all.get(place) {
             Some(stats) => stats.as_ref().map(|stats| &stats.sketch),
             None => Some(&self.busy_permille),
@@ -213,11 +205,7 @@ impl Function {
         }
         self.streams.truncate(StreamUse::MOST_LISTED);
         for kernel in &other.kernels {
-            match self
-                .kernels
-                .iter_mut()
-                .find(|known| known.name == kernel.name)
-            {
+            match self.kernels.iter_mut().find(|known| known.name == kernel.name) {
                 Some(known) => {
                     add(&mut known.calls, kernel.calls);
                     known.total_ns += kernel.total_ns;

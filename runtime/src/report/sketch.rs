@@ -35,13 +35,8 @@ pub struct Sketch {
 
 impl Sketch {
     fn new(buckets: Vec<(u16, u64)>) -> Self {
-        let count = buckets
-            .iter()
-            .fold(0_u64, |sum, &(_, count)| sum.saturating_add(count));
-        Self {
-            buckets: Arc::new(buckets),
-            count,
-        }
+        let count = buckets.iter().fold(0_u64, |sum, &(_, count)| sum.saturating_add(count));
+        Self { buckets: Arc::new(buckets), count }
     }
 
     /// How many values it holds.
@@ -52,9 +47,7 @@ impl Sketch {
 
     /// The middle value and the count of each bucket in use, ascending.
     pub fn bins(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
-        self.buckets
-            .iter()
-            .map(|&(bucket, count)| (middle_of(bucket), count))
+        self.buckets.iter().map(|&(bucket, count)| (middle_of(bucket), count))
     }
 
     /// The smallest value that at least the share `q` of all values do not exceed.

@@ -34,19 +34,14 @@ impl Stats {
     /// The time that the share `q` of all times do not exceed.
     #[must_use]
     pub fn quantile(&self, q: f64) -> Nanos {
-        self.sketch
-            .quantile(q)
-            .map_or(self.max, |value| Nanos(value).max(self.min).min(self.max))
+        self.sketch.quantile(q).map_or(self.max, |value| Nanos(value).max(self.min).min(self.max))
     }
 
     /// Adds the times of `other` to `into`, all but the sketch and the quantiles.
     pub(super) fn add(into: &mut Option<Self>, other: Option<&Self>) {
         let Some(other) = other else { return };
         let Some(stats) = into else {
-            *into = Some(Self {
-                sketch: Sketch::default(),
-                ..other.clone()
-            });
+            *into = Some(Self { sketch: Sketch::default(), ..other.clone() });
             return;
         };
         let share = other.count as f64 / (stats.count as f64 + other.count as f64).max(1.0);

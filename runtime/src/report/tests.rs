@@ -20,10 +20,7 @@ fn quantiles_are_within_a_fifth_of_a_percent() {
         for q in [0.001, 0.25, 0.5, 0.95, 0.99, 1.0] {
             let exact = values[(q * values.len() as f64).ceil() as usize - 1];
             let error = sketch.quantile(q).unwrap().abs_diff(exact);
-            assert!(
-                error <= exact / 500,
-                "seed {seed}, q {q}: {error} off {exact}"
-            );
+            assert!(error <= exact / 500, "seed {seed}, q {q}: {error} off {exact}");
         }
     }
 }
@@ -57,20 +54,9 @@ fn a_sketch_survives_saving() {
 
 #[test]
 fn a_malformed_sketch_is_refused() {
-    for text in [
-        "1",
-        "1 1 0 1",
-        "1 0",
-        "99999 1",
-        "1 x",
-        "1  1",
-        "-1 1",
-        "1 99999999999999999999",
-    ] {
-        assert!(
-            serde_json::from_value::<Sketch>(text.into()).is_err(),
-            "{text}"
-        );
+    for text in ["1", "1 1 0 1", "1 0", "99999 1", "1 x", "1  1", "-1 1", "1 99999999999999999999"]
+    {
+        assert!(serde_json::from_value::<Sketch>(text.into()).is_err(), "{text}");
     }
 }
 
@@ -105,10 +91,7 @@ fn recursive_times_stay_out_of_the_total() {
     builder.add(Nanos(10), true);
     builder.add(Nanos(30), false);
     let stats = builder.build().unwrap();
-    assert_eq!(
-        (stats.count, stats.total, stats.min),
-        (2, Nanos(30), Nanos(10))
-    );
+    assert_eq!((stats.count, stats.total, stats.min), (2, Nanos(30), Nanos(10)));
 }
 
 #[test]

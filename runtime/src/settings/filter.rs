@@ -11,10 +11,7 @@ pub(crate) struct Filter {
 
 impl Filter {
     pub(super) fn new(list: &str) -> Self {
-        let mut filter = Self {
-            wanted: Vec::new(),
-            unwanted: Vec::new(),
-        };
+        let mut filter = Self { wanted: Vec::new(), unwanted: Vec::new() };
         for pattern in values::list(&list.to_lowercase()) {
             match pattern.strip_prefix(['-', '!']) {
                 Some(pattern) => filter.unwanted.push(pattern.trim().to_owned()),
@@ -31,9 +28,8 @@ impl Filter {
     pub(crate) fn admits(&self, name: &str) -> bool {
         let name = name.to_lowercase();
         let matches = |pattern: &String| {
-            let rest = pattern
-                .split('*')
-                .try_fold(&*name, |rest, part| Some(rest.split_once(part)?.1));
+            let rest =
+                pattern.split('*').try_fold(&*name, |rest, part| Some(rest.split_once(part)?.1));
             rest.is_some()
         };
         (self.wanted.is_empty() || self.wanted.iter().any(matches))
@@ -47,11 +43,7 @@ mod tests {
 
     #[test]
     fn patterns_pick_and_exclude() {
-        let names = [
-            "app::Mlp::run",
-            "app::Attention::run",
-            "app::Attention::load",
-        ];
+        let names = ["app::Mlp::run", "app::Attention::run", "app::Attention::load"];
         let admitted = |list| names.map(|name| Filter::new(list).admits(name));
         assert_eq!(admitted(""), [true, true, true]);
         assert_eq!(admitted(" mlp , load"), [true, false, true]);

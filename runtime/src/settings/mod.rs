@@ -20,10 +20,7 @@ pub(crate) fn settings() -> &'static Settings {
     &SETTINGS
 }
 
-#[expect(
-    clippy::struct_excessive_bools,
-    reason = "each is a switch that users set"
-)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch that users set")]
 pub(crate) struct Settings {
     pub(crate) enabled: bool,
     pub(crate) outputs: Vec<Output>,
@@ -50,9 +47,7 @@ impl Settings {
     fn read() -> Self {
         let mut reader = Reader::default();
         let outputs = reader.outputs();
-        let interval = reader
-            .parsed("GPU_TIMED_INTERVAL", values::period)
-            .flatten();
+        let interval = reader.parsed("GPU_TIMED_INTERVAL", values::period).flatten();
         if interval.is_some() && outputs.is_empty() {
             let complaint = "GPU_TIMED_INTERVAL has no file to rewrite; set GPU_TIMED_OUTPUT too";
             reader.complaints.push(complaint.to_owned());
@@ -61,12 +56,8 @@ impl Settings {
             enabled: reader.parsed("GPU_TIMED", values::switch).unwrap_or(true),
             timeline: outputs.iter().any(|output| output.form.needs_timeline()),
             outputs,
-            quiet: reader
-                .parsed("GPU_TIMED_QUIET", values::switch)
-                .unwrap_or(false),
-            kernels: reader
-                .parsed("GPU_TIMED_KERNELS", values::switch)
-                .unwrap_or(false),
+            quiet: reader.parsed("GPU_TIMED_QUIET", values::switch).unwrap_or(false),
+            kernels: reader.parsed("GPU_TIMED_KERNELS", values::switch).unwrap_or(false),
             stream: reader.parsed("GPU_TIMED_STREAM", values::stream),
             warmup: reader.parsed("GPU_TIMED_WARMUP", values::count),
             sample: reader.parsed("GPU_TIMED_SAMPLE", values::one_in),
@@ -75,16 +66,10 @@ impl Settings {
             exit_wait: reader
                 .parsed("GPU_TIMED_EXIT_WAIT", values::duration)
                 .unwrap_or(Duration::from_secs(5)),
-            watch: reader
-                .parsed("GPU_TIMED_WATCH", values::switch)
-                .unwrap_or(true),
+            watch: reader.parsed("GPU_TIMED_WATCH", values::switch).unwrap_or(true),
             cupti: text("GPU_TIMED_CUPTI").map(PathBuf::from),
-            graphs: reader
-                .parsed("GPU_TIMED_GRAPHS", values::switch)
-                .unwrap_or(true),
-            signals: reader
-                .parsed("GPU_TIMED_SIGNALS", values::switch)
-                .unwrap_or(true),
+            graphs: reader.parsed("GPU_TIMED_GRAPHS", values::switch).unwrap_or(true),
+            signals: reader.parsed("GPU_TIMED_SIGNALS", values::switch).unwrap_or(true),
             complaints: reader.complaints,
         }
     }
@@ -110,8 +95,7 @@ impl Reader {
     ) -> Option<T> {
         let value = text(name)?;
         let complain = |accepts| {
-            self.complaints
-                .push(format!("ignoring {name}={value:?}: it accepts {accepts}"));
+            self.complaints.push(format!("ignoring {name}={value:?}: it accepts {accepts}"));
         };
         parse(&value.to_lowercase()).map_err(complain).ok()
     }
@@ -120,8 +104,7 @@ impl Reader {
         let list = text("GPU_TIMED_OUTPUT").unwrap_or_default();
         let outputs = values::list(&list).filter_map(|pattern| {
             let complain = |cause| {
-                self.complaints
-                    .push(format!("ignoring {pattern:?} in GPU_TIMED_OUTPUT: {cause}"));
+                self.complaints.push(format!("ignoring {pattern:?} in GPU_TIMED_OUTPUT: {cause}"));
             };
             Output::new(pattern).map_err(complain).ok()
         });

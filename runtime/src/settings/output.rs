@@ -32,23 +32,13 @@ impl Output {
             _ => PathBuf::from(expanded),
         };
         let form = Form::of(&path).map_err(|unknown| unknown.to_string())?;
-        Ok(Self {
-            path: path::absolute(&path).unwrap_or(path),
-            form,
-        })
+        Ok(Self { path: path::absolute(&path).unwrap_or(path), form })
     }
 }
 
 /// This process's rank. torchrun and MPI come first, because they often run inside one Slurm task.
 pub(crate) fn rank() -> Option<u32> {
-    [
-        "RANK",
-        "OMPI_COMM_WORLD_RANK",
-        "PMIX_RANK",
-        "PMI_RANK",
-        "MV2_COMM_WORLD_RANK",
-        "SLURM_PROCID",
-    ]
-    .into_iter()
-    .find_map(|name| super::text(name)?.parse().ok())
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
+        .into_iter()
+        .find_map(|name| super::text(name)?.parse().ok())
 }

@@ -25,16 +25,11 @@ pub(super) fn switch(value: &str) -> Result<bool, Accepts> {
 }
 
 pub(super) fn count(value: &str) -> Result<u64, Accepts> {
-    value
-        .replace('_', "")
-        .parse()
-        .map_err(|_| "a whole number, such as 5")
+    value.replace('_', "").parse().map_err(|_| "a whole number, such as 5")
 }
 
 pub(super) fn one_in(value: &str) -> Result<u64, Accepts> {
-    let calls = count(value.strip_prefix("1/").unwrap_or(value))
-        .ok()
-        .filter(|&calls| calls > 0);
+    let calls = count(value.strip_prefix("1/").unwrap_or(value)).ok().filter(|&calls| calls > 0);
     calls.ok_or("a whole number from 1 up, such as 64 for one call in 64")
 }
 
@@ -75,18 +70,9 @@ mod tests {
 
     #[test]
     fn durations_read_as_typed() {
-        let typed = [
-            ("30s", 30_000),
-            ("30", 30_000),
-            ("1.5 min", 90_000),
-            ("250ms", 250),
-        ];
+        let typed = [("30s", 30_000), ("30", 30_000), ("1.5 min", 90_000), ("250ms", 250)];
         for (value, millis) in typed {
-            assert_eq!(
-                duration(value),
-                Ok(Duration::from_millis(millis)),
-                "{value}"
-            );
+            assert_eq!(duration(value), Ok(Duration::from_millis(millis)), "{value}");
         }
         for value in ["-1s", "s", "nan", "inf", "1e400", "5 fortnights", "1,5s"] {
             assert!(duration(value).is_err(), "{value}");
@@ -102,10 +88,7 @@ mod tests {
 
     #[test]
     fn sampling_takes_a_count_or_a_fraction() {
-        assert_eq!(
-            [one_in("64"), one_in("1/64"), one_in("1_000")],
-            [Ok(64), Ok(64), Ok(1000)]
-        );
+        assert_eq!([one_in("64"), one_in("1/64"), one_in("1_000")], [Ok(64), Ok(64), Ok(1000)]);
         assert!(one_in("0").is_err() && one_in("0.1").is_err());
     }
 }

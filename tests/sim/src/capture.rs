@@ -65,9 +65,7 @@ impl Gpu {
 
     /// For calls that involve all of a context's work, which no mode allows.
     pub fn conflict_with_captures_in(&mut self, context: Handle) -> Result {
-        self.invalidate(STREAM_CAPTURE_UNSUPPORTED, |capture| {
-            capture.context == context
-        })
+        self.invalidate(STREAM_CAPTURE_UNSUPPORTED, |capture| capture.context == context)
     }
 
     pub fn check_legacy_use(&mut self, stream: Handle) -> Result {
@@ -101,8 +99,7 @@ impl Gpu {
             return Err(INVALID_VALUE);
         }
         let own = &mut self.streams.get(stream).capture;
-        at.after
-            .extend(own.take().into_iter().flat_map(|own| own.after));
+        at.after.extend(own.take().into_iter().flat_map(|own| own.after));
         *own = Some(at);
         Ok(())
     }

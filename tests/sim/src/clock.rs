@@ -19,23 +19,14 @@ pub struct Moment {
 
 impl Moment {
     /// When work behind a fault finishes.
-    pub const NEVER: Self = Self {
-        reading: 1 << 62,
-        real: 1 << 62,
-    };
+    pub const NEVER: Self = Self { reading: 1 << 62, real: 1 << 62 };
 
     pub fn max(self, other: Self) -> Self {
-        Self {
-            reading: self.reading.max(other.reading),
-            real: self.real.max(other.real),
-        }
+        Self { reading: self.reading.max(other.reading), real: self.real.max(other.real) }
     }
 
     pub fn after(self, nanos: u64) -> Self {
-        Self {
-            reading: self.reading + nanos,
-            real: self.real + nanos,
-        }
+        Self { reading: self.reading + nanos, real: self.real + nanos }
     }
 
     pub fn is_reached(self) -> bool {

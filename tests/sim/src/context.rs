@@ -33,10 +33,7 @@ pub struct Context {
 
 impl Context {
     pub fn inactive(device: Device) -> Self {
-        Self {
-            device,
-            ..Self::default()
-        }
+        Self { device, ..Self::default() }
     }
 }
 
@@ -83,10 +80,7 @@ impl Gpu {
         self.stamps.retain(|_, stamp| stamp.context != dead);
         self.memory.free_all(dead);
         let context = self.contexts.get(dead);
-        *context = Context {
-            retains: context.retains,
-            ..Context::inactive(context.device)
-        };
+        *context = Context { retains: context.retains, ..Context::inactive(context.device) };
     }
 }
 
@@ -158,9 +152,7 @@ extern "C" fn cuDevicePrimaryCtxGetState(
     const NAME: &str = "cuDevicePrimaryCtxGetState";
     let _primaries = lock_primaries(NAME);
     flags.write(0);
-    query(NAME, active, |gpu| {
-        Ok(gpu.context_id(primary_context(device)?).is_ok().into())
-    })
+    query(NAME, active, |gpu| Ok(gpu.context_id(primary_context(device)?).is_ok().into()))
 }
 
 #[unsafe(no_mangle)]
@@ -200,9 +192,7 @@ extern "C" fn cuCtxDestroy_v2(context: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetCurrent(context: Out<Handle>) -> Code {
-    query("cuCtxGetCurrent", context, |gpu| {
-        Ok(gpu.top_context().unwrap_or(0))
-    })
+    query("cuCtxGetCurrent", context, |gpu| Ok(gpu.top_context().unwrap_or(0)))
 }
 
 #[unsafe(no_mangle)]

@@ -13,9 +13,7 @@ pub type Device = u32;
 /// A primary context keeps its address through resets.
 pub fn primary_context(device: Device) -> Result<Handle> {
     let exists = (device as usize) < knobs().devices;
-    exists
-        .then_some(0x4000_0000_0000 + 16 * device as usize)
-        .ok_or(INVALID_DEVICE)
+    exists.then_some(0x4000_0000_0000 + 16 * device as usize).ok_or(INVALID_DEVICE)
 }
 
 extern "C" fn shut_down() {
@@ -67,9 +65,7 @@ extern "C" fn cuDeviceGetCount(count: Out<u32>) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGet(device: Out<Device>, ordinal: Device) -> Code {
-    query("cuDeviceGet", device, |_| {
-        primary_context(ordinal).and(Ok(ordinal))
-    })
+    query("cuDeviceGet", device, |_| primary_context(ordinal).and(Ok(ordinal)))
 }
 
 #[unsafe(no_mangle)]
@@ -85,7 +81,5 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, length: u32, device: Dev
 /// Every feature is present.
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, _attribute: u32, device: Device) -> Code {
-    query("cuDeviceGetAttribute", value, |_| {
-        primary_context(device).and(Ok(1))
-    })
+    query("cuDeviceGetAttribute", value, |_| primary_context(device).and(Ok(1)))
 }

@@ -82,9 +82,7 @@ pub fn query<T>(name: &str, out: Out<T>, body: impl FnOnce(&mut Gpu) -> Result<T
 /// Blocks, without the lock, until `moment` or a fault in `context`, and tells which came first.
 fn block(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Moment {
     let fault = gpu.contexts.get(context).fault;
-    let until = fault
-        .filter(|fault| fault.real < moment.real)
-        .unwrap_or(moment);
+    let until = fault.filter(|fault| fault.real < moment.real).unwrap_or(moment);
     drop(gpu);
     until.sleep_until();
     lock().run_due_stamps();

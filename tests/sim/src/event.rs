@@ -32,9 +32,7 @@ enum Mark {
 impl Gpu {
     fn event_in(&mut self, context: Handle, event: Handle) -> Result<&mut Event> {
         let event = self.events.get(event);
-        (event.context == context)
-            .then_some(event)
-            .ok_or(INVALID_HANDLE)
+        (event.context == context).then_some(event).ok_or(INVALID_HANDLE)
     }
 
     fn record(&mut self, event: Handle, stream: Handle) -> Result {
@@ -120,12 +118,7 @@ extern "C" fn cuEventRecord(event: Handle, stream: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventRecord_ptsz(event: Handle, stream: Handle) -> Code {
-    record(
-        441,
-        event,
-        stream,
-        crate::stream::null_as_per_thread(stream),
-    )
+    record(441, event, stream, crate::stream::null_as_per_thread(stream))
 }
 
 fn record(id: u32, event: Handle, given: Handle, meant: Handle) -> Code {

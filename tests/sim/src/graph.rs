@@ -46,10 +46,8 @@ const TOPOLOGY_CHANGED: u32 = 2;
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphInstantiateWithFlags(out: Out<Handle>, graph: Handle, _flags: u64) -> Code {
     query("cuGraphInstantiate", out, |gpu| {
-        let executable = Executable {
-            graph: gpu.graphs.get(graph).clone(),
-            tail: Moment::default(),
-        };
+        let executable =
+            Executable { graph: gpu.graphs.get(graph).clone(), tail: Moment::default() };
         let handle = gpu.new_handle();
         gpu.executables.0.insert(handle, executable);
         Ok(handle)
@@ -59,19 +57,14 @@ extern "C" fn cuGraphInstantiateWithFlags(out: Out<Handle>, graph: Handle, _flag
 /// Gives only the count.
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphGetNodes(graph: Handle, _nodes: *mut Handle, count: Out<usize>) -> Code {
-    query("cuGraphGetNodes", count, |gpu| {
-        Ok(gpu.graphs.get(graph).0.len())
-    })
+    query("cuGraphGetNodes", count, |gpu| Ok(gpu.graphs.get(graph).0.len()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphExecUpdate_v2(target: Handle, graph: Handle, info: Out<UpdateResult>) -> Code {
     call("cuGraphExecUpdate", |gpu| {
         let (target, graph) = (gpu.executables.get(target), gpu.graphs.get(graph));
-        let info = info.write(UpdateResult {
-            result: 0,
-            nodes: [0; 2],
-        });
+        let info = info.write(UpdateResult { result: 0, nodes: [0; 2] });
         if !graph.has_shape_of(&target.graph) {
             info.result = TOPOLOGY_CHANGED;
             return Err(GRAPH_EXEC_UPDATE_FAILURE);
@@ -107,9 +100,7 @@ fn replay(executable: Handle, stream: Handle, correlation: u32) -> Result {
 #[unsafe(no_mangle)]
 extern "C" fn cuGraphLaunch(executable: Handle, stream: Handle) -> Code {
     let params = Params(executable, stream, (), ());
-    traced(514, "cuGraphLaunch", &params, |correlation| {
-        replay(executable, stream, correlation)
-    })
+    traced(514, "cuGraphLaunch", &params, |correlation| replay(executable, stream, correlation))
 }
 
 #[unsafe(no_mangle)]

@@ -131,11 +131,7 @@ fn load(source: String) -> Result<Handle> {
     let mut gpu = enter("cuModuleLoadData")?;
     let context = gpu.current_context()?;
     gpu.check_unsafe_call()?;
-    let module = Module {
-        context,
-        source,
-        ring_head: 0,
-    };
+    let module = Module { context, source, ring_head: 0 };
     let handle = gpu.new_handle();
     gpu.modules.0.insert(handle, module);
     drain(gpu, context);
@@ -170,16 +166,9 @@ unsafe extern "C" fn cuModuleGetFunction(
         let loaded = gpu.modules.get(module);
         let entry = format!(".entry {}", name.to_string_lossy());
         let known = KERNELS.into_iter().find(|known| known.0 == name);
-        let (name, kernel, arity) = known
-            .filter(|_| loaded.source.contains(&entry))
-            .ok_or(NOT_FOUND)?;
-        let function = Function {
-            context: loaded.context,
-            name,
-            module,
-            kernel,
-            arity,
-        };
+        let (name, kernel, arity) =
+            known.filter(|_| loaded.source.contains(&entry)).ok_or(NOT_FOUND)?;
+        let function = Function { context: loaded.context, name, module, kernel, arity };
         let handle = gpu.new_handle();
         gpu.functions.0.insert(handle, function);
         Ok(handle)
@@ -207,10 +196,7 @@ unsafe fn launch(function: Handle, stream: Handle, pointers: Arguments, id: u32)
             // SAFETY: the caller's promise.
             *argument = unsafe { **pointers.add(index) };
         }
-        Work::Kernel {
-            function,
-            arguments,
-        }
+        Work::Kernel { function, arguments }
     })
 }
 

@@ -57,11 +57,7 @@ impl Memory {
 
     pub fn copy(&mut self, to: Address, from: Address, bytes: usize, direction: Direction) {
         let mut pointer = |address, is_host| {
-            if is_host {
-                address as *mut u8
-            } else {
-                self.device(address, bytes).as_mut_ptr()
-            }
+            if is_host { address as *mut u8 } else { self.device(address, bytes).as_mut_ptr() }
         };
         let from = pointer(from, direction == Direction::ToDevice);
         let to = pointer(to, direction == Direction::ToHost);

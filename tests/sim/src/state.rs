@@ -78,11 +78,7 @@ impl Gpu {
         let index = INDEX.get().unwrap_or_else(|| {
             let index = self.threads.len();
             let clock = self.threads.iter().map(|thread| thread.clock).max();
-            self.threads.push(Thread {
-                index,
-                clock: clock.unwrap_or(0),
-                ..Thread::default()
-            });
+            self.threads.push(Thread { index, clock: clock.unwrap_or(0), ..Thread::default() });
             INDEX.set(Some(index));
             index
         });
@@ -91,11 +87,7 @@ impl Gpu {
 
     pub fn now(&mut self) -> Moment {
         let real = real_now();
-        let reading = if knobs().has_real_clock {
-            real
-        } else {
-            self.thread().clock
-        };
+        let reading = if knobs().has_real_clock { real } else { self.thread().clock };
         Moment { reading, real }
     }
 
@@ -126,15 +118,11 @@ impl<T> Default for Table<T> {
 
 impl<T> Table<T> {
     pub fn get(&mut self, handle: Handle) -> &mut T {
-        self.0
-            .get_mut(&handle)
-            .unwrap_or_else(|| Self::stale(handle))
+        self.0.get_mut(&handle).unwrap_or_else(|| Self::stale(handle))
     }
 
     pub fn remove(&mut self, handle: Handle) -> T {
-        self.0
-            .remove(&handle)
-            .unwrap_or_else(|| Self::stale(handle))
+        self.0.remove(&handle).unwrap_or_else(|| Self::stale(handle))
     }
 
     fn stale(handle: Handle) -> ! {

@@ -17,21 +17,9 @@ const FLOOR_NS: u64 = 600;
 const BYTES_PER_NS: usize = 25;
 
 pub enum Work {
-    Kernel {
-        function: Handle,
-        arguments: [u64; 2],
-    },
-    Copy {
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction,
-    },
-    Set {
-        to: Address,
-        value: u8,
-        bytes: usize,
-    },
+    Kernel { function: Handle, arguments: [u64; 2] },
+    Copy { to: Address, from: Address, bytes: usize, direction: Direction },
+    Set { to: Address, value: u8, bytes: usize },
 }
 
 /// One driver call that runs work, and the activity records that it makes.
@@ -43,11 +31,7 @@ pub struct Launch {
 
 impl Launch {
     pub fn new(stream: Handle, correlation: u32) -> Self {
-        Self {
-            stream,
-            correlation,
-            records: Vec::new(),
-        }
+        Self { stream, correlation, records: Vec::new() }
     }
 }
 
@@ -62,19 +46,11 @@ impl Gpu {
         let start = ready.after(overhead(LATENCY_NS));
         let (activity, end) = match *work {
             Work::Copy { bytes: 0, .. } | Work::Set { bytes: 0, .. } => return ready,
-            Work::Kernel {
-                function,
-                arguments,
-            } => (
+            Work::Kernel { function, arguments } => (
                 Activity::Kernel(self.functions.get(function).name),
                 self.run_kernel(function, arguments, start),
             ),
-            Work::Copy {
-                to,
-                from,
-                bytes,
-                direction,
-            } => {
+            Work::Copy { to, from, bytes, direction } => {
                 self.memory.copy(to, from, bytes, direction);
                 let end = start.after((bytes / BYTES_PER_NS) as u64);
                 (Activity::Copy(direction, bytes), end)

@@ -20,10 +20,7 @@ impl<const N: usize> Engine<N> {
     const WARMUP: usize = { N + 1 };
 
     fn new() -> Engine<{ 1 + 1 }> {
-        Engine {
-            stream: None,
-            steps: 0,
-        }
+        Engine { stream: None, steps: 0 }
     }
 
     /// The attribute's own argument calls this.

@@ -146,10 +146,7 @@ mod bare {
 }
 
 pub fn main() {
-    let shape = Shape {
-        rows: 2,
-        columns: 3,
-    };
+    let shape = Shape { rows: 2, columns: 3 };
     assert_eq!(one_line(1), 2);
     empty();
     assert_eq!(opaque(3).sum::<u32>(), 3);

@@ -128,10 +128,7 @@ pub fn main() {
     assert_eq!(run_send(makes_future(1)), 2);
     assert_eq!(run_send(makes_boxed("1")), Some(2));
 
-    let mut engine = Engine {
-        stream: None,
-        steps: 0,
-    };
+    let mut engine = Engine { stream: None, steps: 0 };
     *run_send(engine.steps_mut()) += 1;
     assert_eq!(run_send(engine.serve("2".to_owned())).unwrap(), 3);
     run_send(engine.idle(0));

@@ -96,15 +96,9 @@ fn print_table(case: &str, rounds: &[Vec<Round>], steps: u64) -> Result {
     let untimed_step = Time(bare.untimed_ns * CALLS_PER_STEP as f64);
     println!("\nAn untimed step of {CALLS_PER_STEP} calls takes {untimed_step}.\n\n{HEADING}");
     for (way, cost) in [(Way::Pair, &pair), (Way::Sync, &sync), (Way::Bare, &bare)] {
-        println!(
-            "{}",
-            cost.row(case, &way.name(), Some(&pair), cost.outermost_ns)
-        );
+        println!("{}", cost.row(case, &way.name(), Some(&pair), cost.outermost_ns));
     }
-    if [&pair, &sync, &bare]
-        .iter()
-        .any(|cost| cost.fault.is_some())
-    {
+    if [&pair, &sync, &bare].iter().any(|cost| cost.fault.is_some()) {
         return Err("some readings were wrong".into());
     }
     let verdict = match bare.ratio_to(&pair) {

@@ -40,9 +40,6 @@ fn main() -> Result<()> {
     };
     run(WARMUP_STEPS)?;
     let wall = run(options.steps)?;
-    println!(
-        "Synchronised wall clock: {:.3?} a step.",
-        wall / options.steps
-    );
+    println!("Synchronised wall clock: {:.3?} a step.", wall / options.steps);
     Ok(())
 }

@@ -32,18 +32,10 @@ pub(super) struct Change {
 
 impl Change {
     fn new(old: &Function, new: &Function, title: String) -> Self {
-        let clock = if old.gpu_ns.is_some() || new.gpu_ns.is_some() {
-            Clock::Gpu
-        } else {
-            Clock::Host
-        };
+        let clock =
+            if old.gpu_ns.is_some() || new.gpu_ns.is_some() { Clock::Gpu } else { Clock::Host };
         let medians = [old, new].map(|function| clock.stats(function).map(|stats| stats.p50));
-        Self {
-            title,
-            clock,
-            medians,
-            verdict: judge(old, new, clock),
-        }
+        Self { title, clock, medians, verdict: judge(old, new, clock) }
     }
 
     /// The rise of the median, as a fraction of the old one.
@@ -56,17 +48,12 @@ impl Change {
 impl Comparison {
     pub(super) fn new(old: &Report, new: &Report, fail_above: Option<f64>) -> Self {
         let names = Names::new(
-            old.functions
-                .iter()
-                .chain(&new.functions)
-                .map(|function| function.name.as_str()),
+            old.functions.iter().chain(&new.functions).map(|function| function.name.as_str()),
         );
         let only_in = |report: &Report, other: &Report| -> Vec<String> {
             let others = Function::by_key(&other.functions);
-            let own = report
-                .functions
-                .iter()
-                .filter(|function| !others.contains_key(&function.key()));
+            let own =
+                report.functions.iter().filter(|function| !others.contains_key(&function.key()));
             own.map(|function| names.title(function)).collect()
         };
         let before = Function::by_key(&old.functions);
@@ -75,18 +62,11 @@ impl Comparison {
             .collect();
         let size = |change: &Change| change.rise().map_or(0.0, f64::abs);
         changes.sort_by(|a, b| {
-            a.verdict
-                .cmp(&b.verdict)
-                .then(size(b).total_cmp(&size(a)))
-                .then(a.title.cmp(&b.title))
+            a.verdict.cmp(&b.verdict).then(size(b).total_cmp(&size(a))).then(a.title.cmp(&b.title))
         });
         let clocks = [old, new].map(Clock::of);
         Self {
-            clock: if clocks.contains(&Clock::Gpu) {
-                Clock::Gpu
-            } else {
-                Clock::Host
-            },
+            clock: if clocks.contains(&Clock::Gpu) { Clock::Gpu } else { Clock::Host },
             fail_above,
             changes,
             added: only_in(new, old),
@@ -97,9 +77,7 @@ impl Comparison {
 
     /// Whether `--fail-above` had anything to go by.
     pub(super) fn compared_any(&self) -> bool {
-        self.changes
-            .iter()
-            .any(|change| change.clock == self.clock && change.rise().is_some())
+        self.changes.iter().any(|change| change.clock == self.clock && change.rise().is_some())
     }
 
     /// The functions that are slower by more than `--fail-above`.
@@ -123,9 +101,7 @@ fn warning(old: &Report, new: &Report) -> Option<String> {
         _ => {
             let [before, after] =
                 [before, after].map(|models| text::list(models.into_iter().map(text::plain), 3));
-            Some(format!(
-                "different GPUs: the old report ran on {before}, and the new on {after}"
-            ))
+            Some(format!("different GPUs: the old report ran on {before}, and the new on {after}"))
         }
     }
 }

@@ -5,9 +5,7 @@ use super::{Change, Comparison};
 use crate::render::text::{self, COLUMNS};
 use crate::render::{markdown, units};
 
-const HEADINGS: [&str; 6] = [
-    "function", "clock", "old p50", "new p50", "change", "verdict",
-];
+const HEADINGS: [&str; 6] = ["function", "clock", "old p50", "new p50", "change", "verdict"];
 const LONGEST_TITLE: usize = 200;
 /// What the other columns leave.
 const NAME_COLUMNS: usize = 39;
@@ -16,9 +14,7 @@ impl Change {
     /// One for each heading.
     fn cells(&self) -> [String; 6] {
         let none = || "-".to_owned();
-        let [old, new] = self
-            .medians
-            .map(|median| median.map_or_else(none, units::time));
+        let [old, new] = self.medians.map(|median| median.map_or_else(none, units::time));
         let rise = self.rise().map_or_else(none, |rise| match rise {
             ..9.0 => format!("{:+.1}%", rise * 100.0),
             ..999.0 => format!("{:.0}x", rise + 1.0),
@@ -38,9 +34,8 @@ impl Change {
 impl Comparison {
     pub(in crate::cli) fn text(&self) -> String {
         let widths = self.changes.iter().map(|change| text::width(&change.title));
-        let name_width = widths
-            .filter(|&width| width <= NAME_COLUMNS)
-            .fold(HEADINGS[0].len(), usize::max);
+        let name_width =
+            widths.filter(|&width| width <= NAME_COLUMNS).fold(HEADINGS[0].len(), usize::max);
         let mut lines = Vec::new();
         if !self.changes.is_empty() {
             let rows = [HEADINGS.map(str::to_owned)]
@@ -60,11 +55,7 @@ impl Comparison {
             }
             lines.push(String::new());
         }
-        lines.extend(
-            self.remarks()
-                .iter()
-                .flat_map(|remark| text::wrap(remark, COLUMNS)),
-        );
+        lines.extend(self.remarks().iter().flat_map(|remark| text::wrap(remark, COLUMNS)));
         lines.join("\n") + "\n"
     }
 
@@ -82,42 +73,27 @@ impl Comparison {
             }
             page.push('\n');
         }
-        page.extend(
-            self.remarks()
-                .iter()
-                .map(|remark| format!("- {}\n", markdown::prose(remark))),
-        );
+        page.extend(self.remarks().iter().map(|remark| format!("- {}\n", markdown::prose(remark))));
         page
     }
 
     fn remarks(&self) -> Vec<String> {
         let listed = |what: &str, titles: Vec<&String>| {
-            let titles = titles
-                .into_iter()
-                .map(|title| text::clip(title, LONGEST_TITLE));
+            let titles = titles.into_iter().map(|title| text::clip(title, LONGEST_TITLE));
             (titles.len() > 0).then(|| format!("{what}: {}", text::list(titles, usize::MAX)))
         };
         let tally = ["slower", "faster", "same", "unclear"].map(|word| {
-            let changes = self
-                .changes
-                .iter()
-                .filter(|change| change.verdict.text().starts_with(word));
+            let changes =
+                self.changes.iter().filter(|change| change.verdict.text().starts_with(word));
             format!("{} {word}", units::count(changes.count() as u64))
         });
         let mut remarks = vec![tally.join(", ")];
         remarks.extend(listed("added", self.added.iter().collect()));
         remarks.extend(listed("removed", self.removed.iter().collect()));
-        remarks.extend(
-            self.warning
-                .iter()
-                .map(|warning| format!("warning: {warning}")),
-        );
+        remarks.extend(self.warning.iter().map(|warning| format!("warning: {warning}")));
         if let Some(limit) = self.fail_above.filter(|_| self.compared_any()) {
-            let by = format!(
-                "{} time up by more than {}%",
-                self.clock.name(),
-                (limit * 100.0) as f32
-            );
+            let by =
+                format!("{} time up by more than {}%", self.clock.name(), (limit * 100.0) as f32);
             let failed = listed(
                 &format!("regression, {by}"),
                 self.regressions().map(|change| &change.title).collect(),

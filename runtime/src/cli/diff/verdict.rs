@@ -95,11 +95,7 @@ fn gpu_shift(function: &Function) -> f64 {
 
 /// Which way of timing gave most of its samples.
 fn method(function: &Function) -> Option<usize> {
-    let samples = [
-        function.event_samples,
-        function.record_samples,
-        function.replay_samples,
-    ];
+    let samples = [function.event_samples, function.record_samples, function.replay_samples];
     (0..samples.len()).max_by_key(|&method| samples[method])
 }
 

@@ -21,20 +21,15 @@ const MOST_THREADS: usize = 4;
 const MOST_NOTES_ON_A_TOPIC: usize = 3;
 
 pub(super) fn merge_files(paths: &[PathBuf], allow_repeats: bool) -> Result<Report, BadInput> {
-    let threads = thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(MOST_THREADS);
+    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
     let mut sum = Sum::default();
     let mut origins: Vec<&Path> = Vec::new();
     thread::scope(|scope| {
         let batches = paths.chunks(paths.len().div_ceil(threads).max(1));
-        let workers: Vec<_> = batches
-            .map(|batch| scope.spawn(|| merge_batch(batch)))
-            .collect();
+        let workers: Vec<_> = batches.map(|batch| scope.spawn(|| merge_batch(batch))).collect();
         for worker in workers {
-            let (part, paths) = worker
-                .join()
-                .unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+            let (part, paths) =
+                worker.join().unwrap_or_else(|panic| panic::resume_unwind(panic))?;
             sum.add(part);
             origins.extend(paths);
         }
@@ -65,10 +60,9 @@ fn merge_batch(paths: &[PathBuf]) -> Result<(Report, Vec<&Path>), BadInput> {
 fn refuse_repeats(merged: &Report, origins: &[&Path]) -> Result<(), BadInput> {
     let mut seen = HashMap::new();
     for (process, &path) in merged.processes.iter().zip(origins) {
-        if let Some(earlier) = seen.insert(
-            (&process.host, process.pid, process.rank, process.wall_ns),
-            path,
-        ) {
+        if let Some(earlier) =
+            seen.insert((&process.host, process.pid, process.rank, process.wall_ns), path)
+        {
             let (name, earlier) = (process_name(process), earlier.display());
             let cause = format!(
                 "the run of {name} is also in {earlier}, and would be counted twice. Leave one out, or pass --allow-repeats"
@@ -101,9 +95,7 @@ impl Sum {
         }
         if std::mem::replace(&mut self.is_started, true) {
             let theirs: HashSet<String> = report.never_called.into_iter().collect();
-            self.report
-                .never_called
-                .retain(|name| theirs.contains(name));
+            self.report.never_called.retain(|name| theirs.contains(name));
         } else {
             self.report.never_called = report.never_called;
         }
@@ -114,9 +106,7 @@ impl Sum {
         if report.loads.is_empty() {
             let [gpu_ns, host_ns] =
                 [Clock::Gpu, Clock::Host].map(|clock| CallTree::new(&report.tree, clock).whole);
-            self.report
-                .loads
-                .resize(self.report.processes.len(), Load { gpu_ns, host_ns });
+            self.report.loads.resize(self.report.processes.len(), Load { gpu_ns, host_ns });
         } else {
             self.report.loads.extend_from_slice(&report.loads);
         }
@@ -124,10 +114,6 @@ impl Sum {
 
     fn finish(self) -> Report {
         let (functions, tree) = self.rows.finish();
-        Report {
-            functions,
-            tree,
-            ..self.report
-        }
+        Report { functions, tree, ..self.report }
     }
 }

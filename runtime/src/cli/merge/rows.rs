@@ -30,12 +30,7 @@ impl Rows {
     pub(super) fn add(&mut self, report: &Report) {
         let mut functions = Function::by_key(&report.functions);
         let mut places = Vec::with_capacity(report.tree.len());
-        for Node {
-            parent,
-            function,
-            warmup_in_parent_ns,
-        } in &report.tree
-        {
+        for Node { parent, function, warmup_in_parent_ns } in &report.tree {
             let place = self.place(parent.map(|parent| places[parent]), function);
             places.push(place);
             let sum = &mut self.nodes[place];
@@ -48,38 +43,21 @@ impl Rows {
             }
         }
         for function in functions.into_values() {
-            self.functions
-                .entry(key(function))
-                .or_default()
-                .add(function);
+            self.functions.entry(key(function)).or_default().add(function);
         }
     }
 
     fn place(&mut self, parent: Option<usize>, function: &Function) -> usize {
-        *self
-            .places
-            .entry((parent, key(function)))
-            .or_insert_with(|| {
-                self.nodes.push(NodeSum {
-                    parent,
-                    key: key(function),
-                    ..NodeSum::default()
-                });
-                self.nodes.len() - 1
-            })
+        *self.places.entry((parent, key(function))).or_insert_with(|| {
+            self.nodes.push(NodeSum { parent, key: key(function), ..NodeSum::default() });
+            self.nodes.len() - 1
+        })
     }
 
     /// The functions by name, and the tree.
     pub(super) fn finish(mut self) -> (Vec<Function>, Vec<Node>) {
         let mut tree = Vec::with_capacity(self.nodes.len());
-        for NodeSum {
-            parent,
-            key,
-            warmup_in_parent,
-            mut own,
-            shared,
-        } in self.nodes
-        {
+        for NodeSum { parent, key, warmup_in_parent, mut own, shared } in self.nodes {
             let shared = shared.finish(key.clone());
             if shared.calls > 0 {
                 self.functions.entry(key.clone()).or_default().add(&shared);
@@ -91,13 +69,7 @@ impl Rows {
                 warmup_in_parent_ns: warmup_in_parent,
             });
         }
-        (
-            self.functions
-                .into_iter()
-                .map(|(key, figures)| figures.finish(key))
-                .collect(),
-            tree,
-        )
+        (self.functions.into_iter().map(|(key, figures)| figures.finish(key)).collect(), tree)
     }
 }
 
@@ -122,12 +94,7 @@ impl Figures {
     }
 
     fn finish(mut self, (name, label): Key) -> Function {
-        self.totals
-            .update_sketches(|place, sketch| *sketch = self.sketches[place].build());
-        Function {
-            name,
-            label,
-            ..self.totals
-        }
+        self.totals.update_sketches(|place, sketch| *sketch = self.sketches[place].build());
+        Function { name, label, ..self.totals }
     }
 }

@@ -41,10 +41,7 @@ fn a_kernel_a_tenth_slower_is_caught() {
     for kernel in [30 * US, 100 * US, MS, 200 * MS] {
         for _ in 0..100 {
             assert_eq!(
-                alarms(
-                    &run(&mut random, kernel),
-                    &run(&mut random, kernel + kernel / 10)
-                ),
+                alarms(&run(&mut random, kernel), &run(&mut random, kernel + kernel / 10)),
                 1,
                 "{kernel} ns"
             );
@@ -57,25 +54,15 @@ fn host_time_is_never_compared_with_gpu_time() {
     let host_only = report([(None, on_host("app::step", &[50 * MS; 20], Reason::NoDriver))]);
     let comparison = Comparison::new(&single(&[MS; 20]), &host_only, Some(0.05));
     assert!(!comparison.compared_any());
-    assert!(
-        comparison
-            .text()
-            .contains("the new report has no GPU times")
-    );
+    assert!(comparison.text().contains("the new report has no GPU times"));
     assert_eq!(comparison.regressions().count(), 0);
 }
 
 #[test]
 fn a_change_of_method_is_no_regression() {
-    let records = Function {
-        event_samples: 0,
-        record_samples: 20,
-        ..on_gpu("app::step", &[20 * US; 20])
-    };
-    assert_eq!(
-        alarms(&report([(None, records)]), &single(&[23 * US; 20])),
-        0
-    );
+    let records =
+        Function { event_samples: 0, record_samples: 20, ..on_gpu("app::step", &[20 * US; 20]) };
+    assert_eq!(alarms(&report([(None, records)]), &single(&[23 * US; 20])), 0);
     assert_eq!(alarms(&single(&[20 * US; 20]), &single(&[23 * US; 20])), 1);
 }
 
@@ -89,10 +76,7 @@ fn every_verdict() -> Comparison {
             timed("app::embed", 200 * US + US * factor),
             timed("app::tiny", 5 * US + US * factor),
             timed("app::sample", 3 * MS + 300 * US * factor).busy_for(&[300]),
-            on_gpu(
-                "app::spiky",
-                &[vec![MS; 70], vec![MS + 2 * MS * factor; 30]].concat(),
-            ),
+            on_gpu("app::spiky", &[vec![MS; 70], vec![MS + 2 * MS * factor; 30]].concat()),
             on_gpu("app::load", &[MS + MS * factor]),
             on_host("app::tokenise", &[MS + MS * factor; 20], Reason::NoGpuWork),
             timed(own_function, MS),

@@ -32,14 +32,7 @@ impl Coverage {
     }
 
     pub(super) fn total(&self) -> Nanos {
-        Nanos(
-            self.older
-                + self
-                    .recent
-                    .iter()
-                    .map(|(start, end)| end - start)
-                    .sum::<u64>(),
-        )
+        Nanos(self.older + self.recent.iter().map(|(start, end)| end - start).sum::<u64>())
     }
 }
 
@@ -59,10 +52,7 @@ mod tests {
                 covered[start..end].fill(true);
                 coverage.add((start as u64, end as u64));
             }
-            assert_eq!(
-                coverage.total().0,
-                covered.iter().filter(|&&set| set).count() as u64
-            );
+            assert_eq!(coverage.total().0, covered.iter().filter(|&&set| set).count() as u64);
         }
     }
 

@@ -91,18 +91,10 @@ pub(super) struct Traces {
 
 impl Traces {
     pub(super) fn add(&mut self, thread: u64, mail: &mut Mail) {
-        self.records.extend(
-            mail.expected
-                .drain(..)
-                .map(|correlation| (correlation, Vec::new())),
-        );
+        self.records.extend(mail.expected.drain(..).map(|correlation| (correlation, Vec::new())));
         if !mail.trace.is_empty() {
             self.had_mail = true;
-            self.logs
-                .entry(thread)
-                .or_default()
-                .items
-                .extend(mail.trace.drain(..));
+            self.logs.entry(thread).or_default().items.extend(mail.trace.drain(..));
         }
     }
 
@@ -128,11 +120,7 @@ impl Traces {
 
     pub(super) fn flush_if_due(&mut self) {
         let crowded = WAITING.load(Ordering::Relaxed) > limits::TRACE_ITEMS / 16;
-        if crowded
-            || self
-                .last_flush
-                .is_none_or(|last| last.elapsed() >= FLUSH_PERIOD)
-        {
+        if crowded || self.last_flush.is_none_or(|last| last.elapsed() >= FLUSH_PERIOD) {
             self.flush();
         }
     }
@@ -177,23 +165,18 @@ impl Traces {
             complete_through: delivery.complete_through,
             damaged_through: delivery.damaged_through,
             untimed_because: self.forced_because.unwrap_or(Reason::NoRecords),
-            clocks: cupti::watching()
-                .filter(|_| settings().timeline)
-                .and_then(pair_clocks),
+            clocks: cupti::watching().filter(|_| settings().timeline).and_then(pair_clocks),
         };
         let mut done = 0;
         for log in self.logs.values_mut() {
             let mut batch = BATCH;
             while batch == BATCH {
                 let mut registry = registry();
-                batch = (0..BATCH)
-                    .map_while(|_| replay.step(log, &mut registry))
-                    .count();
+                batch = (0..BATCH).map_while(|_| replay.step(log, &mut registry)).count();
                 done += batch;
             }
         }
-        self.logs
-            .retain(|_, log| !log.items.is_empty() || !log.open.is_empty());
+        self.logs.retain(|_, log| !log.items.is_empty() || !log.open.is_empty());
         WAITING.fetch_sub(done, Ordering::Relaxed);
         done > 0
     }
@@ -219,17 +202,9 @@ struct Replay<'a> {
 impl Replay<'_> {
     /// Applies the log's first item, unless it still waits for records.
     fn step(&mut self, log: &mut Log, registry: &mut Registry) -> Option<()> {
-        if let &TraceItem::Work {
-            correlation,
-            queues,
-            buffers_lent,
-            ..
-        } = log.items.front()?
-        {
-            let has_record = self
-                .records
-                .get(&correlation)
-                .is_some_and(|records| !records.is_empty());
+        if let &TraceItem::Work { correlation, queues, buffers_lent, .. } = log.items.front()? {
+            let has_record =
+                self.records.get(&correlation).is_some_and(|records| !records.is_empty());
             let is_complete = match queues {
                 Queues::Kernel => has_record,
                 Queues::Transfer | Queues::Batch => false,
@@ -241,17 +216,9 @@ impl Replay<'_> {
         }
         match log.items.pop_front()? {
             TraceItem::Open { call, ticket } => log.open.push(TracedCall::new(call, ticket)),
-            TraceItem::Work {
-                correlation,
-                queues,
-                stream,
-                buffers_lent,
-            } => {
+            TraceItem::Work { correlation, queues, stream, buffers_lent } => {
                 let to_timeline = self.clocks.map_or(0, |(host, timestamp)| {
-                    registry
-                        .timeline
-                        .position_of(host)
-                        .wrapping_sub_unsigned(timestamp)
+                    registry.timeline.position_of(host).wrapping_sub_unsigned(timestamp)
                 });
                 let records = self.records.remove(&correlation).unwrap_or_default();
                 let may_lack_records =

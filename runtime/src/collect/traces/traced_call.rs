@@ -21,17 +21,11 @@ pub(super) struct Operation {
 
 impl Operation {
     fn stream_of(&self, record: &Record) -> StreamLabel {
-        StreamLabel {
-            device: record.device,
-            name: self.stream,
-        }
+        StreamLabel { device: record.device, name: self.stream }
     }
 
     fn on_timeline(&self, (start, end): (u64, u64)) -> (i64, i64) {
-        (
-            self.to_timeline.wrapping_add_unsigned(start),
-            self.to_timeline.wrapping_add_unsigned(end),
-        )
+        (self.to_timeline.wrapping_add_unsigned(start), self.to_timeline.wrapping_add_unsigned(end))
     }
 }
 
@@ -98,15 +92,13 @@ impl TracedCall {
             let (Some(name), Some(interval)) = (&record.name, record.interval) else {
                 continue;
             };
-            if let Some(tally) = registry
-                .tally(self.ticket)
-                .filter(|_| !self.ticket.phase.is_warmup())
+            if let Some(tally) =
+                registry.tally(self.ticket).filter(|_| !self.ticket.phase.is_warmup())
             {
                 tally.add_kernel(name.clone(), Nanos(interval.1 - interval.0));
             }
-            if let Some(timeline) = registry
-                .timeline_of(self.ticket)
-                .filter(|_| settings().timeline)
+            if let Some(timeline) =
+                registry.timeline_of(self.ticket).filter(|_| settings().timeline)
             {
                 timeline.add_kernel(
                     name.clone(),
@@ -124,11 +116,7 @@ impl TracedCall {
         busy: Option<Joint<BusySum>>,
     ) {
         if let Some(busy) = busy {
-            busy.add_busy(
-                registry,
-                self.ticket,
-                self.failure.map_or(Ok(self.busy.total()), Err),
-            );
+            busy.add_busy(registry, self.ticket, self.failure.map_or(Ok(self.busy.total()), Err));
         }
         let Some(claim) = claim else { return };
         let outcome = self.sample();
@@ -152,10 +140,7 @@ impl TracedCall {
             return Err(reason);
         }
         let (start, end) = self.span.ok_or(Reason::NoGpuWork)?;
-        Ok(Sample {
-            gpu: Nanos(end - start),
-            source: Source::Records,
-        })
+        Ok(Sample { gpu: Nanos(end - start), source: Source::Records })
     }
 }
 

@@ -80,10 +80,7 @@ pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     // Our own markers go through that twin, and so cost no callback.
     let is_wanted =
         |call: WatchedCall| !(call.per_thread && matches!(call.effect, Effect::Record(_)));
-    for (id, _) in (0..)
-        .zip(&WATCHED_CALLS)
-        .filter(|(_, watched)| watched.is_some_and(is_wanted))
-    {
+    for (id, _) in (0..).zip(&WATCHED_CALLS).filter(|(_, watched)| watched.is_some_and(is_wanted)) {
         // A CUPTI refuses the ids of calls that are newer than it is.
         enable(DRIVER_DOMAIN, id);
     }
@@ -131,12 +128,7 @@ pub(super) unsafe extern "C" fn on_callback<W: Watcher>(
 /// `data` must be what CUPTI gave for `call`.
 #[inline]
 unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
-    let CallData {
-        parameters,
-        context,
-        correlation,
-        ..
-    } = *data;
+    let CallData { parameters, context, correlation, .. } = *data;
     // SAFETY: the table gives the place of the stream among this call's parameters.
     let stream = |argument| unsafe { read_stream(parameters, argument, call.per_thread) };
     if data.site == API_ENTER {
@@ -164,18 +156,8 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
     match call.effect {
         Effect::Queue(queues, argument) => {
             // A call that failed may have been given a bad pointer.
-            let stream = stream(if succeeded {
-                argument
-            } else {
-                StreamArgument::Implicit
-            });
-            W::operation_returned(Operation {
-                queues,
-                stream,
-                context,
-                correlation,
-                succeeded,
-            });
+            let stream = stream(if succeeded { argument } else { StreamArgument::Implicit });
+            W::operation_returned(Operation { queues, stream, context, correlation, succeeded });
         }
         Effect::QueueAnywhere => W::queued_anywhere(),
         Effect::BeginCapture if succeeded => {
@@ -204,18 +186,14 @@ unsafe fn read_stream(
     let handle = unsafe {
         match argument {
             StreamArgument::At(offset) => *parameters.byte_add(offset.into()).cast(),
-            StreamArgument::InConfig => *(*parameters.cast::<*const c_void>())
-                .byte_add(STREAM_IN_LAUNCH_CONFIG)
-                .cast(),
+            StreamArgument::InConfig => {
+                *(*parameters.cast::<*const c_void>()).byte_add(STREAM_IN_LAUNCH_CONFIG).cast()
+            }
             StreamArgument::Implicit => std::ptr::null_mut(),
         }
     };
     StreamHandle::new(
         handle,
-        if per_thread {
-            StreamHandle::PER_THREAD
-        } else {
-            StreamHandle::LEGACY
-        },
+        if per_thread { StreamHandle::PER_THREAD } else { StreamHandle::LEGACY },
     )
 }

@@ -66,11 +66,7 @@ pub(crate) fn watch<W: Watcher>(
     let mut subscriber = 0;
     // SAFETY: the pointer is to a local, and the callback stays loaded for the life of the process.
     let mut status = unsafe {
-        (call.subscribe)(
-            &raw mut subscriber,
-            callback::on_callback::<W>,
-            std::ptr::null_mut(),
-        )
+        (call.subscribe)(&raw mut subscriber, callback::on_callback::<W>, std::ptr::null_mut())
     };
     if status == 0 {
         status = callback::enable(&call, subscriber);
@@ -125,15 +121,11 @@ fn load(driver_major: u32, chosen: Option<&Path>) -> Result<Functions, String> {
 }
 
 fn candidates(driver_major: u32, chosen: Option<&Path>) -> Vec<PathBuf> {
-    let names = [
-        driver_major,
-        driver_major.saturating_sub(1),
-        driver_major + 1,
-    ]
-    .map(|major| format!(".{major}"))
-    .into_iter()
-    .chain([String::new()])
-    .map(|ending| format!("libcupti.so{ending}"));
+    let names = [driver_major, driver_major.saturating_sub(1), driver_major + 1]
+        .map(|major| format!(".{major}"))
+        .into_iter()
+        .chain([String::new()])
+        .map(|ending| format!("libcupti.so{ending}"));
     let folders = match chosen {
         Some(folder) if folder.is_dir() => vec![folder.to_owned()],
         Some(file) => return vec![file.to_owned()],
@@ -146,15 +138,10 @@ fn candidates(driver_major: u32, chosen: Option<&Path>) -> Vec<PathBuf> {
             let inside =
                 |root: PathBuf| ["lib64", "lib", "extras/CUPTI/lib64"].map(|sub| root.join(sub));
             // A bare name comes first, for the loader's own search.
-            [PathBuf::new()]
-                .into_iter()
-                .chain(toolkits.flat_map(inside))
-                .collect()
+            [PathBuf::new()].into_iter().chain(toolkits.flat_map(inside)).collect()
         }
     };
-    names
-        .flat_map(|name| folders.iter().map(move |folder| folder.join(&name)))
-        .collect()
+    names.flat_map(|name| folders.iter().map(move |folder| folder.join(&name))).collect()
 }
 
 /// The CUDA release that a CUPTI belongs to.

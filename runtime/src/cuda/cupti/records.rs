@@ -71,10 +71,7 @@ struct RecordSwitch {
     on: bool,
 }
 
-static SWITCH: Mutex<RecordSwitch> = Mutex::new(RecordSwitch {
-    users: 0,
-    on: false,
-});
+static SWITCH: Mutex<RecordSwitch> = Mutex::new(RecordSwitch { users: 0, on: false });
 
 impl Cupti {
     /// Turns records on until a matching [`leave_records`](Self::leave_records), if CUPTI can.
@@ -82,9 +79,7 @@ impl Cupti {
         let mut switch = lock(&SWITCH);
         if !switch.on {
             // SAFETY: the buffer callbacks are registered.
-            switch.on = KINDS
-                .iter()
-                .all(|&kind| unsafe { (self.call.activity_enable)(kind) } == 0);
+            switch.on = KINDS.iter().all(|&kind| unsafe { (self.call.activity_enable)(kind) } == 0);
             if !switch.on {
                 self.disable();
             }
@@ -152,15 +147,10 @@ pub(super) unsafe extern "C" fn on_request(
     most: *mut usize,
 ) {
     let mut buffers = lock(&BUFFERS);
-    let mut buffer = buffers
-        .spare
-        .pop()
-        .unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
+    let mut buffer = buffers.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
     // SAFETY: CUPTI gives three valid pointers, and the buffer stays in `lent` until it comes back.
     unsafe { (*start, *bytes, *most) = (buffer.as_mut_ptr().cast(), BUFFER_BYTES, 0) };
-    buffers
-        .lent
-        .insert(LENT_SO_FAR.fetch_add(1, Ordering::AcqRel) + 1, buffer);
+    buffers.lent.insert(LENT_SO_FAR.fetch_add(1, Ordering::AcqRel) + 1, buffer);
 }
 
 pub(super) unsafe extern "C" fn on_complete(
@@ -189,11 +179,8 @@ pub(super) unsafe extern "C" fn on_complete(
     if status != NO_MORE_RECORDS {
         buffers.damaged_through = Cupti::buffers_lent();
     }
-    let serial = buffers
-        .lent
-        .iter()
-        .find(|(_, lent)| lent.as_ptr().cast() == start)
-        .map(|(&n, _)| n);
+    let serial =
+        buffers.lent.iter().find(|(_, lent)| lent.as_ptr().cast() == start).map(|(&n, _)| n);
     let buffer = serial.and_then(|serial| buffers.lent.remove(&serial));
     if buffers.spare.len() < SPARE_BUFFERS {
         buffers.spare.extend(buffer);

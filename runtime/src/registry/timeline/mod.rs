@@ -102,12 +102,7 @@ impl Recorder {
         interval: (i64, i64),
     ) {
         let stream = self.streams.number(stream);
-        self.gpu.push(UnplacedSpan {
-            call,
-            stream,
-            clock,
-            interval,
-        });
+        self.gpu.push(UnplacedSpan { call, stream, clock, interval });
     }
 
     /// Notes that the GPU reached `position` on `clock` no earlier than `host`.
@@ -120,56 +115,24 @@ impl Recorder {
     pub(crate) fn add_kernel(&mut self, name: Arc<str>, stream: StreamLabel, interval: (i64, i64)) {
         if self.make_room() {
             let span = gpu_span(self.streams.number(stream), interval);
-            self.kernels.push(KernelSpan {
-                name: self.kernel_names.number(name),
-                span,
-            });
+            self.kernels.push(KernelSpan { name: self.kernel_names.number(name), span });
         }
     }
 
     /// Calls name their nodes by id, and kernel names are still mangled.
     pub(super) fn build(&self) -> Timeline {
-        let curves: FxHashMap<_, _> = self
-            .pairings
-            .iter()
-            .map(|(clock, pairing)| (clock, pairing.curve()))
-            .collect();
+        let curves: FxHashMap<_, _> =
+            self.pairings.iter().map(|(clock, pairing)| (clock, pairing.curve())).collect();
         let mut calls = self.calls.clone();
-        for &UnplacedSpan {
-            call,
-            stream,
-            clock,
-            interval: (start, end),
-        } in &self.gpu
-        {
-            let on_host = |position| {
-                curves
-                    .get(&clock)
-                    .map_or(position, |curve| curve.on_host(position))
-            };
-            calls[call.0 as usize]
-                .gpu
-                .push(gpu_span(stream, (on_host(start), on_host(end))));
+        for &UnplacedSpan { call, stream, clock, interval: (start, end) } in &self.gpu {
+            let on_host =
+                |position| curves.get(&clock).map_or(position, |curve| curve.on_host(position));
+            calls[call.0 as usize].gpu.push(gpu_span(stream, (on_host(start), on_host(end))));
         }
         Timeline {
-            threads: self
-                .threads
-                .in_order
-                .iter()
-                .map(|(_, name)| name.to_string())
-                .collect(),
-            streams: self
-                .streams
-                .in_order
-                .iter()
-                .map(|&label| label.into())
-                .collect(),
-            kernel_names: self
-                .kernel_names
-                .in_order
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+            threads: self.threads.in_order.iter().map(|(_, name)| name.to_string()).collect(),
+            streams: self.streams.in_order.iter().map(|&label| label.into()).collect(),
+            kernel_names: self.kernel_names.in_order.iter().map(ToString::to_string).collect(),
             calls,
             kernels: self.kernels.clone(),
             left_out: self.left_out,
@@ -179,11 +142,7 @@ impl Recorder {
 
 fn gpu_span(stream: usize, (start, end): (i64, i64)) -> GpuSpan {
     let [start_ns, end_ns] = [start, end.max(start)].map(|time| Nanos(time.max(0).cast_unsigned()));
-    GpuSpan {
-        stream,
-        start_ns,
-        end_ns,
-    }
+    GpuSpan { stream, start_ns, end_ns }
 }
 
 /// Numbers values in the order in which they first come.
@@ -194,10 +153,7 @@ struct Numbered<T> {
 
 impl<T: Clone + Eq + Hash> Numbered<T> {
     fn new() -> Self {
-        Self {
-            numbers: FxHashMap::default(),
-            in_order: Vec::new(),
-        }
+        Self { numbers: FxHashMap::default(), in_order: Vec::new() }
     }
 
     fn number(&mut self, value: T) -> usize {

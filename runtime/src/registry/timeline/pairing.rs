@@ -26,14 +26,8 @@ pub(super) struct Curve(Vec<Bound>);
 
 impl Pairing {
     pub(super) fn add(&mut self, position: i64, host: i64) {
-        let bound = Bound {
-            position,
-            offset: host - position,
-        };
-        let kept = self
-            .tightest
-            .entry(position.div_euclid(WINDOW_NANOS))
-            .or_insert(bound);
+        let bound = Bound { position, offset: host - position };
+        let kept = self.tightest.entry(position.div_euclid(WINDOW_NANOS)).or_insert(bound);
         if bound.offset > kept.offset {
             *kept = bound;
         }
@@ -46,10 +40,7 @@ impl Pairing {
         let mut tight: Vec<Bound> = Vec::new();
         for bound in self.tightest.values() {
             while tight.pop_if(|last| is_loose_beside(last, bound)).is_some() {}
-            if !tight
-                .last()
-                .is_some_and(|last| is_loose_beside(bound, last))
-            {
+            if !tight.last().is_some_and(|last| is_loose_beside(bound, last)) {
                 tight.push(*bound);
             }
         }

@@ -87,11 +87,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let data = Data {
         headline: headline(report),
         headings: &table.headings,
-        rows: table
-            .rows
-            .iter()
-            .map(|row| table_row(report, row))
-            .collect(),
+        rows: table.rows.iter().map(|row| table_row(report, row)).collect(),
         notes: notes(report, &tree, &names),
         titles: node_titles
             .chain(timeline.kernel_names.iter().map(|name| text::plain(name)))
@@ -103,9 +99,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     };
     // With no `<` in it, nothing that a user wrote can end the element that holds it.
     let data = serde_json::to_string(&data)?.replace('<', "\\u003c");
-    let page = PAGE
-        .replace("/*style*/", STYLE)
-        .replace("/*script*/", SCRIPT);
+    let page = PAGE.replace("/*style*/", STYLE).replace("/*script*/", SCRIPT);
     out.write_all(page.replace("/*data*/", &data).as_bytes())
 }
 
@@ -114,26 +108,13 @@ fn table_row<'a>(report: &Report, row: &'a Row) -> TableRow<'a> {
         Kind::Function(node) => Some(details(&report.tree[node].function)),
         Kind::SelfTime | Kind::Kernel => None,
     };
-    TableRow {
-        depth: row.depth,
-        title: &row.title,
-        cells: &row.cells,
-        rates: &row.rates,
-        details,
-    }
+    TableRow { depth: row.depth, title: &row.title, cells: &row.cells, rates: &row.rates, details }
 }
 
 fn details(function: &Function) -> Details {
-    let streams = function
-        .streams
-        .iter()
-        .map(|stream| text::plain(&stream.to_string()));
+    let streams = function.streams.iter().map(|stream| text::plain(&stream.to_string()));
     let unmeasured = (function.unmeasured.iter()).map(|(reason, &calls)| {
-        format!(
-            "{}: {}",
-            reason.key().replace('_', " "),
-            units::counted(calls, "call")
-        )
+        format!("{}: {}", reason.key().replace('_', " "), units::counted(calls, "call"))
     });
     let charts = [Clock::Gpu, Clock::Host].map(|clock| Chart {
         clock: clock.name(),
@@ -151,19 +132,10 @@ fn details(function: &Function) -> Details {
 }
 
 fn series(stats: &Stats) -> Series {
-    let times = [
-        ("min", stats.min),
-        ("p50", stats.p50),
-        ("p99", stats.p99),
-        ("max", stats.max),
-    ];
+    let times = [("min", stats.min), ("p50", stats.p50), ("p99", stats.p99), ("max", stats.max)];
     let times = times.map(|(name, time)| format!("{name} {}", units::time(time)));
     Series {
-        caption: format!(
-            "{}: {}",
-            units::counted(stats.count, "call"),
-            times.join(", ")
-        ),
+        caption: format!("{}: {}", units::counted(stats.count, "call"), times.join(", ")),
         bins: stats.sketch.bins().collect(),
     }
 }
@@ -172,11 +144,9 @@ fn chart_lane(report: &Report, timeline: &Timeline, lane: Lane) -> ChartLane {
     let mut levels: Vec<Vec<ChartSlice>> = Vec::new();
     for slice in lane.slices {
         let (title, warmup, link) = match slice.what {
-            What::Call(index) => (
-                timeline.calls[index].node,
-                timeline.calls[index].warmup,
-                index + 1,
-            ),
+            What::Call(index) => {
+                (timeline.calls[index].node, timeline.calls[index].warmup, index + 1)
+            }
             What::Kernel(name) => (report.tree.len() + name, false, 0),
         };
         if levels.len() <= slice.depth {
@@ -191,9 +161,5 @@ fn chart_lane(report: &Report, timeline: &Timeline, lane: Lane) -> ChartLane {
             link as u64,
         ]);
     }
-    ChartLane {
-        group: tracks::group_name(report, lane.device),
-        name: lane.name,
-        levels,
-    }
+    ChartLane { group: tracks::group_name(report, lane.device), name: lane.name, levels }
 }

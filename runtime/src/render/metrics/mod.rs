@@ -63,10 +63,7 @@ impl Publisher {
             .iter()
             .map(|function| (labels(function), measured(function)))
             .collect();
-        let wall = report
-            .processes
-            .first()
-            .map_or(Nanos(0), |process| process.wall_ns);
+        let wall = report.processes.first().map_or(Nanos(0), |process| process.wall_ns);
         let fell = |(key, &before): (_, &u64)| progress.get(key).copied().unwrap_or(0) < before;
         let was_reset = wall < self.wall || self.progress.iter().any(fell);
         (self.progress, self.wall) = (progress, wall);
@@ -82,10 +79,9 @@ impl Publisher {
         };
         set(CALLS, None, function.calls);
         set(WARMUP_CALLS, None, function.warmup_calls);
-        for (clock, samples, time) in [
-            (Clock::Gpu, GPU_SAMPLES, GPU_TIME),
-            (Clock::Host, HOST_SAMPLES, HOST_TIME),
-        ] {
+        for (clock, samples, time) in
+            [(Clock::Gpu, GPU_SAMPLES, GPU_TIME), (Clock::Host, HOST_SAMPLES, HOST_TIME)]
+        {
             if let Some(stats) = clock.stats(function) {
                 set(samples, None, stats.count);
                 set(time, None, stats.total.0);
@@ -114,14 +110,8 @@ fn set_gauges(function: &Function) {
 }
 
 fn labels(function: &Function) -> Vec<Label> {
-    let label = function
-        .label
-        .clone()
-        .map(|label| Label::new("label", label));
-    [Label::new("function", function.name.clone())]
-        .into_iter()
-        .chain(label)
-        .collect()
+    let label = function.label.clone().map(|label| Label::new("label", label));
+    [Label::new("function", function.name.clone())].into_iter().chain(label).collect()
 }
 
 fn describe() {
@@ -132,10 +122,7 @@ fn describe() {
     describe_counter!(GPU_TIME, "GPU time of those calls");
     describe_counter!(HOST_SAMPLES, "Calls with a host time");
     describe_counter!(HOST_TIME, "Host time of those calls");
-    describe_gauge!(
-        GPU_QUANTILE,
-        "GPU time of a call, since the start or the last reset"
-    );
+    describe_gauge!(GPU_QUANTILE, "GPU time of a call, since the start or the last reset");
     describe_gauge!(BUSY, "Part of a typical call in which the GPU was working");
 }
 

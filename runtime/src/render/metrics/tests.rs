@@ -16,20 +16,13 @@ struct Store(Mutex<BTreeMap<String, Arc<AtomicU64>>>);
 
 impl Store {
     fn series(&self, key: &Key) -> Arc<AtomicU64> {
-        let name = key.labels().fold(key.name().to_owned(), |name, label| {
-            name + " " + label.value()
-        });
+        let name =
+            key.labels().fold(key.name().to_owned(), |name, label| name + " " + label.value());
         self.0.lock().unwrap().entry(name).or_default().clone()
     }
 
     fn read(&self, name: &str, labels: &str) -> Option<u64> {
-        Some(
-            self.0
-                .lock()
-                .unwrap()
-                .get(&format!("{name} {labels}"))?
-                .load(Ordering::Relaxed),
-        )
+        Some(self.0.lock().unwrap().get(&format!("{name} {labels}"))?.load(Ordering::Relaxed))
     }
 
     fn publish(&self, publisher: &mut Publisher, report: &Report) {
@@ -70,10 +63,7 @@ fn counters_carry_on_across_resets() {
         assert_eq!(store.read(CALLS, "app::step"), Some(calls));
         assert_eq!(store.read(GPU_TIME, "app::step"), Some(calls * MS));
     }
-    assert_eq!(
-        store.read(GPU_QUANTILE, "app::step 0.99"),
-        Some(0.001_f64.to_bits())
-    );
+    assert_eq!(store.read(GPU_QUANTILE, "app::step 0.99"), Some(0.001_f64.to_bits()));
 }
 
 #[test]
@@ -87,9 +77,7 @@ fn a_recorder_installed_late_misses_nothing() {
 #[test]
 fn calls_in_flight_are_not_counted_as_lost() {
     let store = Store::default();
-    let function = on_gpu("f", &[])
-        .missing(Reason::Unfinished, 2)
-        .missing(Reason::Backlog, 1);
+    let function = on_gpu("f", &[]).missing(Reason::Unfinished, 2).missing(Reason::Backlog, 1);
     store.publish(&mut Publisher::default(), &report([(None, function)]));
     assert_eq!(store.read(UNMEASURED_CALLS, "f backlog"), Some(1));
     assert_eq!(store.read(UNMEASURED_CALLS, "f unfinished"), None);

@@ -34,18 +34,9 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     let mut functions: Vec<&Function> = report.functions.iter().collect();
     functions.sort_by_key(|&function| {
         let total = |clock: Clock| clock.total(function).map(|total| total.time);
-        (
-            Reverse((total(Clock::Gpu), total(Clock::Host))),
-            &function.name,
-            &function.label,
-        )
+        (Reverse((total(Clock::Gpu), total(Clock::Host))), &function.name, &function.label)
     });
-    let notes = Notes {
-        report,
-        tree,
-        names,
-        functions,
-    };
+    let notes = Notes { report, tree, names, functions };
 
     let facts = [
         slowest(report),
@@ -60,13 +51,7 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     let remark = |is_warning| move |text| Remark { text, is_warning };
     (facts.into_iter().flatten().map(remark(false)))
         .chain(notes.unmeasured())
-        .chain(
-            warnings
-                .into_iter()
-                .flatten()
-                .chain(causes)
-                .map(remark(true)),
-        )
+        .chain(warnings.into_iter().flatten().chain(causes).map(remark(true)))
         .collect()
 }
 
@@ -84,37 +69,22 @@ impl Notes<'_> {
     }
 
     fn titles(&self, functions: &[&Function]) -> String {
-        text::list(
-            functions.iter().map(|function| self.title(function)),
-            MOST_NAMED,
-        )
+        text::list(functions.iter().map(|function| self.title(function)), MOST_NAMED)
     }
 
     fn those(&self, applies: impl Fn(&Function) -> bool) -> Vec<&Function> {
-        self.functions
-            .iter()
-            .copied()
-            .filter(|function| applies(function))
-            .collect()
+        self.functions.iter().copied().filter(|function| applies(function)).collect()
     }
 
     fn sum(&self, count: impl Fn(&Function) -> u64) -> u64 {
-        self.functions
-            .iter()
-            .fold(0, |sum, function| count(function).saturating_add(sum))
+        self.functions.iter().fold(0, |sum, function| count(function).saturating_add(sum))
     }
 
     fn sources(&self) -> Option<String> {
         let sources = [
             (self.sum(|function| function.event_samples), "events"),
-            (
-                self.sum(|function| function.record_samples),
-                "kernel records",
-            ),
-            (
-                self.sum(|function| function.replay_samples),
-                "graph replays",
-            ),
+            (self.sum(|function| function.record_samples), "kernel records"),
+            (self.sum(|function| function.replay_samples), "graph replays"),
         ];
         let used = sources.into_iter().filter(|&(samples, _)| samples > 0);
         let parts: Vec<_> = used
@@ -138,11 +108,8 @@ impl Notes<'_> {
     /// Names the functions whose warm-up is their own, and not that of a caller.
     fn warmup(&self) -> Option<String> {
         let nodes = self.tree.nodes;
-        let in_warm_caller = |parent: usize| {
-            nodes
-                .get(parent)
-                .is_some_and(|node| node.function.warmup_calls > 0)
-        };
+        let in_warm_caller =
+            |parent: usize| nodes.get(parent).is_some_and(|node| node.function.warmup_calls > 0);
         let outermost: HashSet<_> = (nodes.iter().filter(|node| {
             node.function.warmup_calls > 0 && !node.parent.is_some_and(in_warm_caller)
         }))
@@ -182,19 +149,15 @@ impl Notes<'_> {
     fn host_bound(&self) -> Option<String> {
         let bound: Vec<_> = (self.functions.iter())
             .filter_map(|&function| {
-                Some((
-                    self.title(function),
-                    units::percent(figures::host_bound(function)?),
-                ))
+                Some((self.title(function), units::percent(figures::host_bound(function)?)))
             })
             .collect();
         let finding = match &bound[..] {
             [] => return None,
             [(title, idle)] => format!("{title} is host-bound: the GPU was idle for {idle} of it"),
             _ => {
-                let described = bound
-                    .iter()
-                    .map(|(title, idle)| format!("{title} (GPU idle for {idle})"));
+                let described =
+                    bound.iter().map(|(title, idle)| format!("{title} (GPU idle for {idle})"));
                 format!("host-bound: {}", text::list(described, MOST_NAMED))
             }
         };
@@ -215,11 +178,8 @@ impl Notes<'_> {
 
 /// Says so if the timeline is not the whole run.
 pub(super) fn timeline_cut(report: &Report) -> Option<String> {
-    let left_out = report
-        .timeline
-        .as_ref()
-        .map(|timeline| timeline.left_out)
-        .filter(|&spans| spans > 0)?;
+    let left_out =
+        report.timeline.as_ref().map(|timeline| timeline.left_out).filter(|&spans| spans > 0)?;
     Some(format!(
         "timeline cut: it holds {} spans, and {} more are in the figures only. Call gpu_timed::reset() \
          before the part of interest, or set GPU_TIMED_FILTER.",

@@ -13,10 +13,7 @@ impl Notes<'_> {
             .iter()
             .flat_map(|function| function.unmeasured.keys().copied())
             .collect();
-        reasons
-            .into_iter()
-            .filter_map(|reason| self.explain(reason))
-            .collect()
+        reasons.into_iter().filter_map(|reason| self.explain(reason)).collect()
     }
 
     fn explain(&self, reason: Reason) -> Option<Remark> {
@@ -33,11 +30,8 @@ impl Notes<'_> {
         if affected.is_empty() || (reason == Reason::NoDriver && no_gpu_at_all) {
             return None;
         }
-        let calls = format!(
-            "{} of {}",
-            units::counted(self.sum(calls_of), "call"),
-            self.titles(&affected)
-        );
+        let calls =
+            format!("{} of {}", units::counted(self.sum(calls_of), "call"), self.titles(&affected));
         let cause = match reason {
             Reason::DriverError if is_noted(Topic::DriverError) => {
                 "the driver error below.".to_owned()
@@ -49,10 +43,7 @@ impl Notes<'_> {
             Reason::SampledOut => format!("sampling passed over {calls}, {cause}"),
             _ => format!("no GPU time for {calls}: {cause}"),
         };
-        Some(Remark {
-            text,
-            is_warning: !matches!(reason, Reason::NoGpuWork | Reason::SampledOut),
-        })
+        Some(Remark { text, is_warning: !matches!(reason, Reason::NoGpuWork | Reason::SampledOut) })
     }
 }
 

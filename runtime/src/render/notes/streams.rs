@@ -42,20 +42,10 @@ impl Notes<'_> {
 
 /// Such as `stream 14 and stream 15 of GPU 0`.
 fn places(streams: &[StreamUse]) -> String {
-    let devices = streams
-        .chunk_by(|a, b| a.device == b.device)
-        .map(|streams| {
-            let names = streams.iter().map(|stream| text::plain(&stream.name));
-            format!(
-                "{} of GPU {}",
-                text::list(names, MOST_STREAMS),
-                streams[0].device
-            )
-        });
-    let or_more = if streams.len() >= StreamUse::MOST_LISTED {
-        " at least"
-    } else {
-        ""
-    };
+    let devices = streams.chunk_by(|a, b| a.device == b.device).map(|streams| {
+        let names = streams.iter().map(|stream| text::plain(&stream.name));
+        format!("{} of GPU {}", text::list(names, MOST_STREAMS), streams[0].device)
+    });
+    let or_more = if streams.len() >= StreamUse::MOST_LISTED { " at least" } else { "" };
     text::list(devices, MOST_STREAMS) + or_more
 }

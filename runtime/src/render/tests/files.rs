@@ -53,10 +53,7 @@ fn links_and_permissions_are_kept() {
     put(&link, "second").unwrap();
     assert!(link.is_symlink());
     assert_eq!(fs::read_to_string(&target).unwrap(), "second");
-    assert_eq!(
-        target.metadata().unwrap().permissions().mode() & 0o777,
-        0o600
-    );
+    assert_eq!(target.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[cfg(target_os = "linux")]
@@ -64,20 +61,10 @@ fn links_and_permissions_are_kept() {
 fn a_pipe_is_written_to_and_never_waited_for() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("report.txt");
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(&pipe)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     assert!(put(&pipe, "unread").is_err());
 
-    let mut reader = fs::File::options()
-        .read(true)
-        .write(true)
-        .open(&pipe)
-        .unwrap();
+    let mut reader = fs::File::options().read(true).write(true).open(&pipe).unwrap();
     put(&pipe, "text").unwrap();
     assert!(!pipe.is_file());
     let mut received = [0; 4];

@@ -7,13 +7,7 @@ use crate::report::Function;
 use crate::report::example::{MS, on_gpu, report};
 
 fn named(name: &str, label: &str) -> Report {
-    report([(
-        None,
-        Function {
-            label: Some(label.to_owned()),
-            ..on_gpu(name, &[MS])
-        },
-    )])
+    report([(None, Function { label: Some(label.to_owned()), ..on_gpu(name, &[MS]) })])
 }
 
 #[test]
@@ -60,46 +54,27 @@ fn folded_replays_do_not_widen_their_launcher() {
 #[test]
 fn csv_cells_are_never_formulas() {
     let text = written(&named("=SUM(A1,\"x\")", " @cmd\r\n"), Form::Csv);
-    let row = csv::Reader::from_reader(text.as_bytes())
-        .into_records()
-        .next()
-        .unwrap()
-        .unwrap();
-    assert_eq!(
-        (&row[0], &row[1], &row[2]),
-        ("'=SUM(A1,\"x\")", "' @cmd\\r\\n", "1")
-    );
+    let row = csv::Reader::from_reader(text.as_bytes()).into_records().next().unwrap().unwrap();
+    assert_eq!((&row[0], &row[1], &row[2]), ("'=SUM(A1,\"x\")", "' @cmd\\r\\n", "1"));
 }
 
 #[test]
 fn markdown_names_stay_in_their_cell() {
     let text = written(&named("a|b`c", "<img>\n"), Form::Markdown);
-    assert!(
-        text.contains("\n| `` a\\|b`c [<img>\\n] `` | 1 |"),
-        "{text}"
-    );
+    assert!(text.contains("\n| `` a\\|b`c [<img>\\n] `` | 1 |"), "{text}");
 }
 
 #[test]
 fn folded_names_stay_in_their_frame() {
     let report = report([(None, on_gpu("fill<[f32; 4]>\nlayer 3", &[MS]))]);
-    assert_eq!(
-        written(&report, Form::Folded),
-        "gpu time;fill<[f32, 4]>\\nlayer_3 1000000\n"
-    );
+    assert_eq!(written(&report, Form::Folded), "gpu time;fill<[f32, 4]>\\nlayer_3 1000000\n");
 }
 
 #[test]
 fn html_names_stay_in_the_data() {
     let name = "</script><!--<script>/*script*/";
     let page = written(&named(name, "x"), Form::Html);
-    let data = page
-        .split_once("application/json\">")
-        .unwrap()
-        .1
-        .split_once('<')
-        .unwrap()
-        .0;
+    let data = page.split_once("application/json\">").unwrap().1.split_once('<').unwrap().0;
     let data: serde_json::Value = serde_json::from_str(data).unwrap();
     assert_eq!(data["rows"][0]["title"], format!("{name} [x]"));
 }

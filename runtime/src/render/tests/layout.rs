@@ -28,10 +28,7 @@ fn long_and_wide_names() {
 
 #[test]
 fn an_empty_report_is_one_line() {
-    assert_eq!(
-        Report::default().to_string(),
-        "gpu-timed: no timed function was called\n"
-    );
+    assert_eq!(Report::default().to_string(), "gpu-timed: no timed function was called\n");
 }
 
 #[test]
@@ -54,14 +51,8 @@ fn names_keep_only_the_modules_that_tell_them_apart() {
         ("app::fill<alloc::vec::Vec<f32>>", "fill<Vec<f32>>"),
         ("app::scale::<half::bf16>", "scale::<bf16>"),
         ("app::main::{{closure}}", "main::{{closure}}"),
-        (
-            "<app::Norm<f32> as nn::Module>::forward",
-            "Norm<f32>::forward",
-        ),
-        (
-            "<app::Conv as nn::Module>::forward",
-            "<app::Conv as nn::Module>::forward",
-        ),
+        ("<app::Norm<f32> as nn::Module>::forward", "Norm<f32>::forward"),
+        ("<app::Conv as nn::Module>::forward", "<app::Conv as nn::Module>::forward"),
         ("app::Conv::forward", "app::Conv::forward"),
         ("decode step: 2", "decode step: 2"),
         ("copy", "copy"),
@@ -96,26 +87,16 @@ fn every_line_is_plain_text_within_100_columns() {
         let mut name = {
             let mut random = random.fork();
             move || -> String {
-                (0..1 << random.u32(0..8))
-                    .map(|_| pieces[random.usize(..pieces.len())])
-                    .collect()
+                (0..1 << random.u32(0..8)).map(|_| pieces[random.usize(..pieces.len())]).collect()
             }
         };
         let nodes = (0..random.usize(1..60)).map(|index| {
-            let kernel = Kernel {
-                name: name(),
-                calls: 1,
-                total_ns: Nanos(5),
-            };
+            let kernel = Kernel { name: name(), calls: 1, total_ns: Nanos(5) };
             let function = on_gpu(&name(), &wide_times(&mut random, 56)).busy_for(&[100]);
             let function = function.missing(Reason::SampledOut, random.u64(..1 << 50));
             (
                 index.checked_sub(random.usize(1..3)),
-                Function {
-                    label: Some(name()),
-                    kernels: vec![kernel],
-                    ..function
-                },
+                Function { label: Some(name()), kernels: vec![kernel], ..function },
             )
         });
         let mut report = report(nodes);

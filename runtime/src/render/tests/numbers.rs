@@ -10,14 +10,10 @@ use crate::report::{Function, Kernel, Nanos, Note, Reason, Topic};
 /// The words of the table's row for `name`, after the name.
 fn cells(report: &Report, name: &str) -> String {
     let summary = report.to_string();
-    let row = summary.lines().find_map(|line| {
-        line.trim_start_matches(['├', '└', '─', '│', ' '])
-            .strip_prefix(name)
-    });
-    row.unwrap()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
+    let row = summary
+        .lines()
+        .find_map(|line| line.trim_start_matches(['├', '└', '─', '│', ' ']).strip_prefix(name));
+    row.unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn self_time(parent: Function, child: Function) -> Option<Nanos> {
@@ -43,14 +39,8 @@ fn units_suit_each_value() {
         "30.0 min", "2.50 h",
     ];
     assert_eq!(times.map(|time| units::time(Nanos(time))), expected);
-    assert_eq!(
-        [0, 999, 1_002_030].map(units::count),
-        ["0", "999", "1,002,030"]
-    );
-    assert_eq!(
-        [0.0, 0.004, 0.755].map(units::percent),
-        ["0%", "<1%", "76%"]
-    );
+    assert_eq!([0, 999, 1_002_030].map(units::count), ["0", "999", "1,002,030"]);
+    assert_eq!([0.0, 0.004, 0.755].map(units::percent), ["0%", "<1%", "76%"]);
 }
 
 #[test]
@@ -69,19 +59,15 @@ fn no_driver_gives_labelled_host_times_and_one_note() {
         (None, on_host("step", &[5 * MS; 2], Reason::NoDriver)),
         (Some(0), on_host("part", &[MS; 4], Reason::NoDriver)),
     ]);
-    report.notes.push(Note {
-        topic: Topic::Driver,
-        text: "no CUDA driver was found".to_owned(),
-    });
+    report.notes.push(Note { topic: Topic::Driver, text: "no CUDA driver was found".to_owned() });
     insta::assert_snapshot!(report.to_string());
 }
 
 #[test]
 fn totals_that_miss_calls_are_marked() {
     let sampled = on_gpu("sampled", &[MS; 10]).missing(Reason::SampledOut, 90);
-    let half_idle = on_gpu("idle", &[MS; 5])
-        .missing(Reason::NoGpuWork, 5)
-        .missing(Reason::SampledOut, 90);
+    let half_idle =
+        on_gpu("idle", &[MS; 5]).missing(Reason::NoGpuWork, 5).missing(Reason::SampledOut, 90);
     let lossy = on_gpu("lossy", &[MS; 10]).missing(Reason::ContextDestroyed, 2);
     let report = report([(None, sampled), (None, half_idle), (None, lossy)]);
     assert!(cells(&report, "sampled").starts_with("100 ~100 ms"));
@@ -98,11 +84,7 @@ fn replays_that_were_all_warmup_are_shown_and_labelled() {
 
 #[test]
 fn kernels_are_scaled_up_with_their_function() {
-    let kernels = vec![Kernel {
-        name: "gemm".to_owned(),
-        calls: 20,
-        total_ns: Nanos(9 * MS),
-    }];
+    let kernels = vec![Kernel { name: "gemm".to_owned(), calls: 20, total_ns: Nanos(9 * MS) }];
     let sampled = on_gpu("f", &[MS; 10]).missing(Reason::SampledOut, 90);
     assert_eq!(
         cells(&report([(None, Function { kernels, ..sampled })]), "· gemm"),
@@ -112,9 +94,7 @@ fn kernels_are_scaled_up_with_their_function() {
 
 #[test]
 fn self_time_leaves_out_the_warmup_of_children() {
-    let child = on_gpu("child", &[MS; 2])
-        .warmed_by(&[5 * MS])
-        .missing(Reason::NoGpuWork, 1);
+    let child = on_gpu("child", &[MS; 2]).warmed_by(&[5 * MS]).missing(Reason::NoGpuWork, 1);
     let mut report = report([(None, on_gpu("parent", &[10 * MS])), (Some(0), child)]);
     report.tree[1].warmup_in_parent_ns = Nanos(5 * MS);
     assert_eq!(cells(&report, "(self)"), "3.00 ms 30%");
@@ -127,30 +107,14 @@ fn self_time_is_shown_only_where_it_is_sound() {
         streams: streams.iter().map(|&id| stream(id)).collect(),
         ..function
     };
-    let forking = Function {
-        event_samples: 0,
-        record_samples: 1,
-        ..on(&[1, 2], parent())
-    };
+    let forking = Function { event_samples: 0, record_samples: 1, ..on(&[1, 2], parent()) };
     assert_eq!(self_time(parent(), child()), Some(Nanos(9 * MS)));
-    assert_eq!(
-        self_time(parent().replayed(), child().replayed()),
-        Some(Nanos(9 * MS))
-    );
+    assert_eq!(self_time(parent().replayed(), child().replayed()), Some(Nanos(9 * MS)));
     assert_eq!(self_time(parent(), on(&[15], child())), None);
     assert_eq!(self_time(forking, on(&[1, 2], child())), None);
-    assert_eq!(
-        self_time(parent(), child().missing(Reason::OtherStream, 1)),
-        None
-    );
-    assert_eq!(
-        self_time(parent(), child().missing(Reason::Captured, 1)),
-        None
-    );
-    assert_eq!(
-        self_time(parent().missing(Reason::SampledOut, 1), child()),
-        None
-    );
+    assert_eq!(self_time(parent(), child().missing(Reason::OtherStream, 1)), None);
+    assert_eq!(self_time(parent(), child().missing(Reason::Captured, 1)), None);
+    assert_eq!(self_time(parent().missing(Reason::SampledOut, 1), child()), None);
     assert_eq!(self_time(parent(), child().replayed()), None);
     assert_eq!(self_time(parent(), on_gpu("child", &[11 * MS])), None);
 }
@@ -191,24 +155,13 @@ fn host_bound_needs_more_idle_time_than_markers_explain() {
 #[test]
 fn many_functions_share_their_notes() {
     let nodes = (0..200).map(|number| {
-        let function = on_gpu(&format!("f{number}"), &[MS])
-            .warmed_by(&[MS])
-            .busy_for(&[100]);
-        (
-            None,
-            Function {
-                streams: vec![stream(number)],
-                ..function.missing(Reason::Backlog, 2)
-            },
-        )
+        let function = on_gpu(&format!("f{number}"), &[MS]).warmed_by(&[MS]).busy_for(&[100]);
+        (None, Function { streams: vec![stream(number)], ..function.missing(Reason::Backlog, 2) })
     });
     let mut report = report(nodes);
     report.never_called = (0..200).map(|number| format!("unused{number}")).collect();
     let summary = report.to_string();
     let below = summary.rsplit("\n\n").next().unwrap();
     assert!(below.lines().count() < 20, "{below}");
-    assert!(
-        below.contains("400 calls of f0, f1, f10, f100 and 196 more"),
-        "{below}"
-    );
+    assert!(below.contains("400 calls of f0, f1, f10, f100 and 196 more"), "{below}");
 }

@@ -15,19 +15,13 @@ pub fn add(suite: &mut Suite) {
 
 const STREAMS: [&str; 3] = ["legacy", "per-thread", "non-blocking"];
 /// Each kernel's name, its time, and how often it runs.
-const SPINS: [(&str, u64, u64); 3] = [
-    ("20us", 20 * US, 60),
-    ("1ms", MS, 15),
-    ("200ms", 200 * MS, 1),
-];
+const SPINS: [(&str, u64, u64); 3] =
+    [("20us", 20 * US, 60), ("1ms", MS, 15), ("200ms", 200 * MS, 1)];
 
 fn spans() {
     let gpu = Gpu::open();
     start_timing();
-    for (stream, lane) in STREAMS
-        .iter()
-        .zip([gpu.legacy(), gpu.per_thread(), gpu.lane()])
-    {
+    for (stream, lane) in STREAMS.iter().zip([gpu.legacy(), gpu.per_thread(), gpu.lane()]) {
         // The host gets ahead, so the GPU never waits for it.
         lane.spin(30 * MS);
         for (name, nanos, calls) in SPINS {
@@ -112,20 +106,12 @@ fn busy() {
 }
 
 fn check_busy(run: &Run) {
-    for (name, truth) in [
-        ("named[100us]", 100 * US),
-        ("hidden[1ms]", MS),
-        ("host_bound", 100 * US),
-    ] {
+    for (name, truth) in [("named[100us]", 100 * US), ("hidden[1ms]", MS), ("host_bound", 100 * US)]
+    {
         let row = run.row(name);
         let traced = row.busy_ns.as_ref().map_or(0, |busy| busy.count);
         run.expect(traced < 15, "a small share of calls to be traced");
-        run.times(
-            &format!("{name} busy"),
-            row.busy_ns,
-            truth,
-            Slack::Nanos(US),
-        );
+        run.times(&format!("{name} busy"), row.busy_ns, truth, Slack::Nanos(US));
     }
     // The first calls come from kernel records, which begin with the kernel.
     let span = run.row("host_bound").gpu_ns.map_or(0, |gpu| gpu.p50.0);
@@ -172,11 +158,7 @@ fn check_kernels(run: &Run) {
     let (layer, inner) = (run.row("layer"), run.row("hidden[inner]"));
     let mut calls: Vec<_> = layer.kernels.iter().map(|kernel| kernel.calls).collect();
     calls.sort_unstable();
-    run.equal(
-        "runs of the copy, memset and kernel",
-        calls,
-        vec![40, 40, 80],
-    );
+    run.equal("runs of the copy, memset and kernel", calls, vec![40, 40, 80]);
     run.says("demo::idle<7>");
     let listed = inner.kernels.iter().map(|kernel| {
         let is_right = (200 * US..203 * US).contains(&(kernel.total_ns.0 / kernel.calls.max(1)));

@@ -7,11 +7,9 @@ use crate::host::{GLOBAL, Gpu, Lane, MS, US, is_primary_active, on_threads, outp
 use crate::runner::{Run, Suite};
 
 pub fn add(suite: &mut Suite) {
-    for (name, program) in [
-        ("order", order as fn()),
-        ("captures", captures),
-        ("lifetimes", lifetimes),
-    ] {
+    for (name, program) in
+        [("order", order as fn()), ("captures", captures), ("lifetimes", lifetimes)]
+    {
         let check = |run: &Run| run.equal("stderr", run.stderr.as_str(), "");
         let scenario = suite.add(format!("driver/{name}"), program, check);
         scenario.summaries(0).without_report();
@@ -35,11 +33,9 @@ fn elapsed(event: sys::CUevent) -> CUresult {
 fn order() {
     let gpu = Gpu::open();
     let legacy = gpu.legacy();
-    for (lane, takes_turns) in [
-        (gpu.lane(), false),
-        (gpu.per_thread(), true),
-        (gpu.blocking(), true),
-    ] {
+    for (lane, takes_turns) in
+        [(gpu.lane(), false), (gpu.per_thread(), true), (gpu.blocking(), true)]
+    {
         let start = mark(&legacy);
         lane.spin(20 * MS);
         let millis = start.elapsed_ms(&mark(&legacy)).unwrap();

@@ -14,26 +14,15 @@ use crate::runner::Ending::{Exit, Signal};
 use crate::runner::{Ending, Run, Slack, Suite, built_library};
 
 /// How a panic that nothing catches ends this build.
-const PANIC: Ending = if cfg!(panic = "abort") {
-    Signal(libc::SIGABRT)
-} else {
-    Exit(101)
-};
+const PANIC: Ending = if cfg!(panic = "abort") { Signal(libc::SIGABRT) } else { Exit(101) };
 
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("exits/hung-kernel/default-wait", hung, check_hung);
     scenario.ends(Exit(1)).simulated();
     let scenario = suite.add("exits/hung-kernel", hung, check_hung);
-    scenario
-        .also_unwatched()
-        .ends(Exit(1))
-        .alone()
-        .env("GPU_TIMED_EXIT_WAIT", "200ms");
+    scenario.also_unwatched().ends(Exit(1)).alone().env("GPU_TIMED_EXIT_WAIT", "200ms");
     let scenario = suite.add("exits/slow-progress", slow, check_slow);
-    scenario
-        .also_unwatched()
-        .simulated()
-        .env("GPU_TIMED_EXIT_WAIT", "400ms");
+    scenario.also_unwatched().simulated().env("GPU_TIMED_EXIT_WAIT", "400ms");
 
     let scenario = suite.add("exits/inside-a-call", || exits(&work()), check_inside);
     scenario.also_unwatched().ends(Exit(3));
@@ -64,9 +53,7 @@ pub fn add(suite: &mut Suite) {
         scenario.ends(Exit(5)).summaries(0).simulated();
     }
     let scenario = suite.add("exits/missing-folder", || drop(work()), check_missing);
-    scenario
-        .simulated()
-        .env("GPU_TIMED_OUTPUT", "gone/a.json,report.json");
+    scenario.simulated().env("GPU_TIMED_OUTPUT", "gone/a.json,report.json");
     let scenario = suite.add("exits/disk-full", disk_full, check_disk_full);
     scenario.simulated().without_report();
 }
@@ -275,10 +262,7 @@ fn check_missing(run: &Run) {
 fn disk_full() {
     std::fs::write("report.json", "the last report").unwrap();
     set_action(libc::SIGXFSZ, libc::SIG_IGN);
-    let limit = libc::rlimit {
-        rlim_cur: 200,
-        rlim_max: 200,
-    };
+    let limit = libc::rlimit { rlim_cur: 200, rlim_max: 200 };
     // SAFETY: it only changes this process.
     unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &raw const limit) };
     work();
@@ -288,9 +272,5 @@ fn check_disk_full(run: &Run) {
     run.says("report.json");
     run.says("File too large");
     run.equal("files", run.files().join(" "), "report.json".into());
-    run.equal(
-        "the old file",
-        run.file("report.json").as_str(),
-        "the last report",
-    );
+    run.equal("the old file", run.file("report.json").as_str(), "the last report");
 }

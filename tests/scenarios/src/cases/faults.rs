@@ -43,9 +43,8 @@ fn captures() {
         let _ = gpu_timed::report();
         named("meanwhile", &side, MS);
     };
-    for (mode, lane) in CAPTURE_MODES
-        .into_iter()
-        .flat_map(|mode| [(mode, gpu.lane()), (mode, gpu.blocking())])
+    for (mode, lane) in
+        CAPTURE_MODES.into_iter().flat_map(|mode| [(mode, gpu.lane()), (mode, gpu.blocking())])
     {
         for is_this_thread in [true, false] {
             lane.zero(cell, 8);
@@ -177,11 +176,7 @@ fn check_kernel_fault(run: &Run) {
     }
     run.counts("faults", 0, &[(Reason::DriverError, 1)]);
     let afterwards = run.row("named_idle[afterwards]");
-    run.equal(
-        "calls and samples",
-        [afterwards.calls, afterwards.samples],
-        [1, 0],
-    );
+    run.equal("calls and samples", [afterwards.calls, afterwards.samples], [1, 0]);
     run.says("LAUNCH_FAILED");
 }
 
@@ -213,11 +208,7 @@ fn check_driver_errors(run: &Run) {
         let name = format!("named[{name}]");
         let row = run.row(&name);
         let lost = row.unmeasured.get(&Reason::DriverError).unwrap_or(&0);
-        run.equal(
-            &format!("{name}: samples and driver errors"),
-            row.samples + lost,
-            5,
-        );
+        run.equal(&format!("{name}: samples and driver errors"), row.samples + lost, 5);
         if row.samples > 0 {
             run.reads(&name, 200 * US, Slack::QueueEmpty);
         }

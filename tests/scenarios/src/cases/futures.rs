@@ -55,12 +55,7 @@ fn interleaved() {
 
 fn check(run: &Run) {
     for (name, truth) in [("short", MS), ("long", 2 * MS)] {
-        run.measures(
-            &format!("request[{name}]"),
-            ROUNDS,
-            2 * truth,
-            Slack::QueueEmpty,
-        );
+        run.measures(&format!("request[{name}]"), ROUNDS, 2 * truth, Slack::QueueEmpty);
         run.measures(&format!("hidden[{name}]"), ROUNDS, truth, Slack::QueueFull);
     }
     if run.is_watched {

@@ -59,11 +59,7 @@ fn replays() {
 fn check_replays(run: &Run) {
     replayed(run, "hidden[20us]", 1, 10_000, 20 * US, STAMPS);
     replayed(run, "compute", 1, 10_000, 20 * US, Slack::Nanos(15 * US));
-    run.equal(
-        "tree",
-        run.paths().join(" "),
-        "compute compute/hidden[20us]".into(),
-    );
+    run.equal("tree", run.paths().join(" "), "compute compute/hidden[20us]".into());
 }
 
 #[gpu_timed(warmup = 5, stream = lane.stream)]

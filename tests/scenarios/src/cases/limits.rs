@@ -18,11 +18,7 @@ const SOAK_CALLS: u64 = 10_000_000;
 pub fn add(suite: &mut Suite) {
     for (group, calls) in [("limits", SOAK_CALLS / 10), ("soak", SOAK_CALLS)] {
         let check = move |run: &Run| run.has_host_time_only("tiny", calls, Reason::NoDriver);
-        let scenario = suite.add(
-            format!("{group}/host-only"),
-            move || host_only(calls),
-            check,
-        );
+        let scenario = suite.add(format!("{group}/host-only"), move || host_only(calls), check);
         scenario.host_only().is_long = calls == SOAK_CALLS;
     }
     for (group, calls) in [("limits", 160_000), ("soak", SOAK_CALLS)] {
@@ -33,15 +29,8 @@ pub fn add(suite: &mut Suite) {
     }
     let scenario = suite.add("limits/stalled-stream", stalled, check_stalled);
     // A real driver blocks the host's own launches long before the limit.
-    scenario
-        .also_unwatched()
-        .simulated()
-        .env("GPU_TIMED_EXIT_WAIT", "100ms");
-    let scenario = suite.add(
-        "limits/depth-and-labels",
-        deep_and_wide,
-        check_deep_and_wide,
-    );
+    scenario.also_unwatched().simulated().env("GPU_TIMED_EXIT_WAIT", "100ms");
+    let scenario = suite.add("limits/depth-and-labels", deep_and_wide, check_deep_and_wide);
     scenario.also_unwatched();
     suite.add("limits/rows", rows, check_rows).simulated();
 }
@@ -116,10 +105,7 @@ fn check_stalled(run: &Run) {
         .map(|reason| row.unmeasured.get(&reason).copied().unwrap_or(0));
     run.equal("calls", kept + turned_away, STALLED_CALLS);
     let is_at_limit = (PENDING_CALLS * 99 / 100..=PENDING_CALLS).contains(&kept);
-    run.expect(
-        is_at_limit,
-        &format!("{PENDING_CALLS} pending calls, not {kept}"),
-    );
+    run.expect(is_at_limit, &format!("{PENDING_CALLS} pending calls, not {kept}"));
     run.says("65,536");
 }
 
@@ -147,10 +133,7 @@ fn deep_and_wide() {
 fn check_deep_and_wide(run: &Run) {
     run.counts("descend", DEPTH, &[(Reason::TooDeep, 2_000 - DEPTH)]);
     run.reads("descend", MS, Slack::Nanos(MS));
-    run.expect(
-        run.paths().contains(&"hidden[afterwards]".into()),
-        "a root row",
-    );
+    run.expect(run.paths().contains(&"hidden[afterwards]".into()), "a root row");
     let lost = 50_000 - LABELS as u64;
     run.counts("named[(past limit)]", 0, &[(Reason::TooManyRows, lost)]);
     run.counts("named[0]", 2, &[]);
@@ -171,10 +154,7 @@ fn rows() {
 fn check_rows(run: &Run) {
     let nodes = run.report.tree.len();
     // Each function may add a row for the calls past the limit.
-    run.expect(
-        (NODES - 2..=NODES + 2).contains(&nodes),
-        &format!("{NODES} nodes, not {nodes}"),
-    );
+    run.expect((NODES - 2..=NODES + 2).contains(&nodes), &format!("{NODES} nodes, not {nodes}"));
     let calls = run.report.functions.iter().map(|row| row.calls);
     run.equal("calls", calls.sum(), 10_100_u64);
     run.says("8,192 rows");

@@ -48,9 +48,7 @@ fn check_in_flight(run: &Run) {
     let json: Value = serde_json::from_str(&run.file("report.json")).unwrap_or_default();
     run.equal("format", json["format"].as_u64(), Some(1));
     let mut rows = json["functions"].as_array().into_iter().flatten();
-    let row = rows
-        .find(|row| row["label"] == "long")
-        .unwrap_or(&Value::Null);
+    let row = rows.find(|row| row["label"] == "long").unwrap_or(&Value::Null);
     let name = row["name"].as_str();
     run.equal("name", name, Some("scenarios::host::named"));
     let counts = ["calls", "warmup_calls", "samples"].map(|key| row[key].as_u64());
@@ -172,22 +170,12 @@ fn check_nesting(run: &Run) {
     run.measures("outer", 1, 12 * MS, Slack::Nanos(600 * US));
     let paths = run.paths();
     for path in ["outer/hidden[inner]", "ping/pong/ping", "recurse"] {
-        run.expect(
-            paths.contains(&path.into()),
-            &format!("{path} in {paths:?}"),
-        );
+        run.expect(paths.contains(&path.into()), &format!("{path} in {paths:?}"));
     }
     run.says("(self)");
     run.expect(
-        run.report
-            .never_called
-            .iter()
-            .any(|name| name.ends_with("::warming"))
-            && !run
-                .report
-                .never_called
-                .iter()
-                .any(|name| name.ends_with("::pong")),
+        run.report.never_called.iter().any(|name| name.ends_with("::warming"))
+            && !run.report.never_called.iter().any(|name| name.ends_with("::pong")),
         "never_called to list only functions that were not called",
     );
 }
@@ -292,12 +280,7 @@ fn report_and_reset() {
     assert!(report.to_string().contains("warming"));
 
     gpu_timed::reset();
-    assert!(
-        gpu_timed::report()
-            .functions
-            .iter()
-            .all(|row| row.calls == 0)
-    );
+    assert!(gpu_timed::report().functions.iter().all(|row| row.calls == 0));
     (0..4).for_each(|_| warming("step", &lane, 2 * MS));
 }
 

@@ -17,11 +17,7 @@ pub fn add(suite: &mut Suite) {
     ] {
         let check = move |run: &Run| run.says(alarm);
         let scenario = suite.add(format!("misuse/{name}"), program, check);
-        scenario
-            .simulated()
-            .ends(ending)
-            .summaries(0)
-            .without_report();
+        scenario.simulated().ends(ending).summaries(0).without_report();
     }
 }
 
@@ -55,8 +51,5 @@ fn callback() {
 
 fn fork() {
     let _gpu = Gpu::open();
-    assert_eq!(
-        libc::WTERMSIG(in_fork(|| _ = current_context())),
-        libc::SIGABRT
-    );
+    assert_eq!(libc::WTERMSIG(in_fork(|| _ = current_context())), libc::SIGABRT);
 }

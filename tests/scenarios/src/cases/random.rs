@@ -23,10 +23,7 @@ pub fn add(suite: &mut Suite) {
         let name = format!("random/{seed}{}", if has_errors { "-errors" } else { "" });
         let check = |run: &crate::runner::Run| run.says("samples:");
         let scenario = suite.add(name, move || play(seed, has_errors), check);
-        scenario
-            .also_unwatched()
-            .simulated()
-            .env("GPU_SIM_IDEAL", "1");
+        scenario.also_unwatched().simulated().env("GPU_SIM_IDEAL", "1");
         scenario.expects_notes = has_errors;
         scenario.is_long = seed >= 8;
         if seed % 8 >= 6 {
@@ -208,10 +205,7 @@ fn compare(report: &Report, root: &Call, call: &Call, has_errors: bool) {
     for (kind, stats) in [("gpu", &row.gpu_ns), ("busy", &row.busy_ns)] {
         for time in stats.iter().flat_map(|stats| [stats.min.0, stats.max.0]) {
             // An elapsed time is an f32 of milliseconds.
-            assert!(
-                time.abs_diff(truth) <= 2,
-                "{kind} {time} for {truth} ns; {told}"
-            );
+            assert!(time.abs_diff(truth) <= 2, "{kind} {time} for {truth} ns; {told}");
         }
     }
 }

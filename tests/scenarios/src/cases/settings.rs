@@ -48,10 +48,7 @@ pub fn add(suite: &mut Suite) {
         with(suite, ("GPU_TIMED_KERNELS", yes), steps, check_kernels);
         with(suite, ("GPU_TIMED_WATCH", no), steps, check_unwatched).with_notes();
     }
-    for (value, program) in [
-        ("legacy", steps as fn()),
-        (" Per-Thread ", per_thread_steps),
-    ] {
+    for (value, program) in [("legacy", steps as fn()), (" Per-Thread ", per_thread_steps)] {
         let scenario = with(suite, ("GPU_TIMED_STREAM", value), program, check_timed);
         scenario.env("GPU_TIMED_WATCH", "0");
     }
@@ -106,10 +103,7 @@ fn add_bad_values(suite: &mut Suite) {
         run.expect(!run.has_said("GPU_TIMED"), "no complaint");
         check_defaults(run);
     });
-    for variable in VARIABLES
-        .into_iter()
-        .chain(["GPU_TIMED_FILTER", "GPU_TIMED_CUPTI"])
-    {
+    for variable in VARIABLES.into_iter().chain(["GPU_TIMED_FILTER", "GPU_TIMED_CUPTI"]) {
         scenario.env(variable, "");
     }
     scenario.env("GPU_TIMED_OUTPUT", "report.json").simulated();
@@ -150,19 +144,12 @@ fn off() {
     start_timing();
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     assert!(!maps.contains("libgpu_timed_sim"), "the driver was loaded");
-    assert_eq!(
-        (status("Threads"), gpu_timed::report().functions.len()),
-        (1, 0)
-    );
+    assert_eq!((status("Threads"), gpu_timed::report().functions.len()), (1, 0));
     steps();
 }
 
 fn check_off(run: &Run) {
-    run.equal(
-        "stderr and files",
-        (run.stderr.as_str(), run.files().len()),
-        ("", 0),
-    );
+    run.equal("stderr and files", (run.stderr.as_str(), run.files().len()), ("", 0));
 }
 
 fn check_quiet(run: &Run) {
@@ -172,9 +159,7 @@ fn check_quiet(run: &Run) {
 
 fn check_kernels(run: &Run) {
     let kernels = run.row("hidden[step]").kernels;
-    let listed = kernels
-        .iter()
-        .map(|kernel| (kernel.name.as_str(), kernel.calls));
+    let listed = kernels.iter().map(|kernel| (kernel.name.as_str(), kernel.calls));
     run.equal("kernels", listed.collect(), vec![("spin", CALLS)]);
 }
 
@@ -187,10 +172,7 @@ fn check_filtered(run: &Run) {
     run.measures("forward", CALLS - 2, 100 * US, Slack::QueueEmpty);
     run.expect(!run.has_row("hidden[step]"), "no row for `hidden`");
     let mut never_called = run.report.never_called.iter();
-    run.expect(
-        !never_called.any(|name| name.ends_with("::hidden")),
-        "`hidden` to count as called",
-    );
+    run.expect(!never_called.any(|name| name.ends_with("::hidden")), "`hidden` to count as called");
 }
 
 const SAMPLED_CALLS: u64 = 8_000;
@@ -210,24 +192,12 @@ fn sampling() {
 
 fn check_sampled(run: &Run, one_in: u64) {
     let row = run.row("sampled");
-    run.counts(
-        "sampled",
-        row.samples,
-        &[(Reason::SampledOut, SAMPLED_CALLS - row.samples)],
-    );
+    run.counts("sampled", row.samples, &[(Reason::SampledOut, SAMPLED_CALLS - row.samples)]);
     run.show(format!("{} samples", row.samples));
     let expected = SAMPLED_CALLS / one_in;
-    run.expect(
-        row.samples.abs_diff(expected) < expected / 2,
-        &format!("about {expected} samples"),
-    );
-    let (least, mean) = row
-        .gpu_ns
-        .map_or((0, 0), |gpu| (gpu.min.0, gpu.mean as u64));
-    run.expect(
-        (10 * US..29 * US).contains(&least) && mean > 16 * US,
-        "both kernels",
-    );
+    run.expect(row.samples.abs_diff(expected) < expected / 2, &format!("about {expected} samples"));
+    let (least, mean) = row.gpu_ns.map_or((0, 0), |gpu| (gpu.min.0, gpu.mean as u64));
+    run.expect((10 * US..29 * US).contains(&least) && mean > 16 * US, "both kernels");
     run.stays_under("sampled", 35 * US);
     run.says("~");
 }
@@ -254,11 +224,7 @@ fn check_killed(run: &Run) {
 }
 
 fn check_outputs(run: &Run) {
-    let pid = run
-        .report
-        .processes
-        .first()
-        .map_or(0, |process| process.pid);
+    let pid = run.report.processes.first().map_or(0, |process| process.pid);
     let text = format!("run-{pid}.TXT");
     run.equal("the saved summary", &run.file(&text), &run.stderr);
     run.equal("files", run.files(), vec!["report.json".into(), text]);

@@ -8,9 +8,7 @@ use crate::runner::{Run, Slack, Suite};
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("sharing/between-calls", between_calls, check_between);
     scenario.also_unwatched().alone();
-    suite
-        .add("sharing/gaps-in-callers", gaps, check_gaps)
-        .alone();
+    suite.add("sharing/gaps-in-callers", gaps, check_gaps).alone();
 }
 
 const ROUNDS: u64 = 9;
@@ -111,19 +109,9 @@ fn gaps() {
 
 fn check_gaps(run: &Run) {
     for (name, _, _, truth) in CALLERS {
-        run.measures(
-            &format!("hidden[{name}]"),
-            ROUNDS,
-            KERNEL,
-            Slack::QueueEmpty,
-        );
+        run.measures(&format!("hidden[{name}]"), ROUNDS, KERNEL, Slack::QueueEmpty);
         // A real sleep overshoots.
         let slack = if name.starts_with("host") { 500 } else { 150 };
-        run.measures(
-            &format!("caller[{name}]"),
-            ROUNDS,
-            truth,
-            Slack::Nanos(slack * US),
-        );
+        run.measures(&format!("caller[{name}]"), ROUNDS, truth, Slack::Nanos(slack * US));
     }
 }

@@ -13,19 +13,13 @@ use crate::runner::{Run, Slack, Suite};
 pub fn add(suite: &mut Suite) {
     suite.add("signals/to-a-new-child", kill_new_children, check_work);
     suite
-        .add(
-            "signals/abort-beside-a-timer",
-            abort_beside_a_timer,
-            check_work,
-        )
+        .add("signals/abort-beside-a-timer", abort_beside_a_timer, check_work)
         .ends(Signal(libc::SIGABRT));
     let overflow = || {
         let _lane = work();
         overflow_the_stack(0);
     };
-    suite
-        .add("signals/stack-overflow", overflow, check_work)
-        .ends(Signal(libc::SIGABRT));
+    suite.add("signals/stack-overflow", overflow, check_work).ends(Signal(libc::SIGABRT));
     for (name, number) in [("sigint", SIGINT), ("sigterm", SIGTERM)] {
         let program = move || {
             let _lane = work();
@@ -39,11 +33,9 @@ pub fn add(suite: &mut Suite) {
     let scenario = suite.add("signals/while-waiting", waiting, check_waiting);
     scenario.ends(Signal(SIGTERM)).alone();
 
-    for (name, listen) in [
-        ("tokio", with_tokio as fn() -> Wait),
-        ("ctrlc", with_ctrlc),
-        ("ignored", ignoring),
-    ] {
+    for (name, listen) in
+        [("tokio", with_tokio as fn() -> Wait), ("ctrlc", with_ctrlc), ("ignored", ignoring)]
+    {
         let before = move || {
             let wait = listen();
             shut_down(&work(), wait);
@@ -149,14 +141,8 @@ fn abort_beside_a_timer() {
     extern "C" fn tick(_: i32) {}
     let _lane = work();
     set_action(libc::SIGALRM, tick as extern "C" fn(i32) as usize);
-    let period = libc::timeval {
-        tv_sec: 0,
-        tv_usec: 2000,
-    };
-    let timer = libc::itimerval {
-        it_interval: period,
-        it_value: period,
-    };
+    let period = libc::timeval { tv_sec: 0, tv_usec: 2000 };
+    let timer = libc::itimerval { it_interval: period, it_value: period };
     // SAFETY: the timer is valid.
     unsafe { libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &raw const timer, 0) };
     std::process::abort();

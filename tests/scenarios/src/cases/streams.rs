@@ -102,12 +102,7 @@ fn check_rules(run: &Run) {
     ] {
         run.measures(name, CALLS, MS, Slack::QueueEmpty);
     }
-    for name in [
-        "hidden[seen]",
-        "run_any[ex]",
-        "run_any[ptsz]",
-        "run_any[graph]",
-    ] {
+    for name in ["hidden[seen]", "run_any[ex]", "run_any[ptsz]", "run_any[graph]"] {
         if run.is_watched {
             run.measures(name, CALLS, MS, Slack::QueueEmpty);
             let row = run.row(name);
@@ -120,10 +115,7 @@ fn check_rules(run: &Run) {
     if run.is_watched {
         let streams = run.row("run_any[ptsz]").streams;
         let is_per_thread = matches!(&streams[..], [one] if one.name.starts_with("per-thread"));
-        run.expect(
-            is_per_thread,
-            "a null `_ptsz` stream to be the per-thread one",
-        );
+        run.expect(is_per_thread, "a null `_ptsz` stream to be the per-thread one");
     }
 }
 

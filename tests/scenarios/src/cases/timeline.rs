@@ -4,10 +4,8 @@ use crate::host::{Gpu, MS, US, hidden, is_watched, named, pause};
 use crate::runner::{Run, Suite, Target};
 
 pub fn add(suite: &mut Suite) {
-    for (name, rounds, rest) in [
-        ("timeline/streams", 30, 5 * MS),
-        ("soak/timeline", 130, 500 * MS),
-    ] {
+    for (name, rounds, rest) in [("timeline/streams", 30, 5 * MS), ("soak/timeline", 130, 500 * MS)]
+    {
         let program = move || overlap(rounds, rest);
         let scenario = suite.add(name, program, move |run| check(run, rounds));
         scenario.env("GPU_TIMED_OUTPUT", "report.json,run.trace.json");
@@ -46,9 +44,7 @@ fn check(run: &Run, rounds: u64) {
         }
     }
     run.equal("GPU spans", spans.len() as u64, 2 * rounds);
-    let is_whole = spans
-        .iter()
-        .all(|(start, end)| end.since(*start).0 >= KERNEL - US);
+    let is_whole = spans.iter().all(|(start, end)| end.since(*start).0 >= KERNEL - US);
     run.expect(is_whole, "each span to last as long as its kernel");
     spans.sort_unstable();
     let overlap = spans.windows(2).any(|pair| pair[1].0 < pair[0].1);
@@ -62,8 +58,5 @@ fn check(run: &Run, rounds: u64) {
     ));
     run.expect(least >= -10.0, "no span to start 10 µs before its call");
     // The simulator's real clock is at the mercy of the machine's load.
-    run.expect(
-        run.target == Target::Simulator || median < 200.0,
-        "spans to start promptly",
-    );
+    run.expect(run.target == Target::Simulator || median < 200.0, "spans to start promptly");
 }

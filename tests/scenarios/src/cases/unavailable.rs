@@ -10,36 +10,24 @@ use crate::runner::{Driver, Run, Slack, Suite};
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("unavailable/no-driver", on_the_cpu, check_on_the_cpu);
     scenario.also_unwatched().host_only();
-    for (name, knob, value) in [
-        ("stub", "GPU_SIM_STUB", "1"),
-        ("no-device", "GPU_SIM_DEVICES", "0"),
-    ] {
+    for (name, knob, value) in
+        [("stub", "GPU_SIM_STUB", "1"), ("no-device", "GPU_SIM_DEVICES", "0")]
+    {
         let program = || {
             assert!(CudaContext::new(0).is_err());
             on_the_cpu();
         };
         let scenario = suite.add(format!("unavailable/{name}"), program, check_on_the_cpu);
-        scenario
-            .env(knob, value)
-            .also_unwatched()
-            .simulated()
-            .with_notes();
+        scenario.env(knob, value).also_unwatched().simulated().with_notes();
     }
     let scenario = suite.add("unavailable/symbol", on_the_gpu, check_no_symbol);
-    scenario
-        .driver(Driver::Lacking(&["cuCtxGetId"]))
-        .with_notes();
+    scenario.driver(Driver::Lacking(&["cuCtxGetId"])).with_notes();
     let optional = Driver::Lacking(&["cuEventElapsedTime_v2", "cuCtxRecordEvent"]);
     let scenario = suite.add("unavailable/optional-symbols", on_the_gpu, check_all_timed);
     scenario.driver(optional);
 
     for (name, variable, value, cause) in [
-        (
-            "missing",
-            "GPU_TIMED_CUPTI",
-            "gone/libcupti.so",
-            "gone/libcupti.so",
-        ),
+        ("missing", "GPU_TIMED_CUPTI", "gone/libcupti.so", "gone/libcupti.so"),
         ("too-old", "GPU_SIM_CUPTI_VERSION", "17", "old"),
         ("taken", "GPU_SIM_CUPTI_TAKEN", "1", "Nsight"),
     ] {
@@ -49,9 +37,7 @@ pub fn add(suite: &mut Suite) {
     }
     let check = |run: &Run| check_unwatched(run, "cuptiActivityFlushAll");
     let scenario = suite.add("unavailable/cupti-symbol", on_the_gpu, check);
-    scenario
-        .driver(Driver::Lacking(&["cuptiActivityFlushAll"]))
-        .with_notes();
+    scenario.driver(Driver::Lacking(&["cuptiActivityFlushAll"])).with_notes();
 }
 
 #[gpu_timed]
@@ -98,10 +84,6 @@ fn check_unwatched(run: &Run, cause: &str) {
     run.measures("named[step]", 5, MS, Slack::QueueEmpty);
     run.has_host_time_only("hidden[step]", 5, Reason::NoStream);
     run.equal("notes", run.topics(), vec![Topic::Watching]);
-    let names_it = run
-        .report
-        .notes
-        .iter()
-        .any(|note| note.text.contains(cause));
+    let names_it = run.report.notes.iter().any(|note| note.text.contains(cause));
     run.expect(names_it, &format!("the note to say {cause:?}"));
 }

@@ -9,11 +9,8 @@ use super::{Lane, output};
 
 pub const GLOBAL: Mode = Mode::CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-pub const CAPTURE_MODES: [Mode; 3] = [
-    GLOBAL,
-    Mode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
-    Mode::CU_STREAM_CAPTURE_MODE_RELAXED,
-];
+pub const CAPTURE_MODES: [Mode; 3] =
+    [GLOBAL, Mode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, Mode::CU_STREAM_CAPTURE_MODE_RELAXED];
 
 /// A captured graph, ready to replay. Its context must outlive it.
 pub struct Graph {
@@ -35,8 +32,7 @@ impl Lane {
     }
 
     pub fn capture(&self, work: impl FnOnce()) -> Graph {
-        self.try_capture(GLOBAL, work)
-            .expect("the capture survives")
+        self.try_capture(GLOBAL, work).expect("the capture survives")
     }
 
     pub fn replay(&self, graph: &Graph, times: u64) {
@@ -52,10 +48,7 @@ impl Graph {
         // SAFETY: the graph is alive, and the call writes the handle.
         let executable =
             unsafe { output(|out| sys::cuGraphInstantiateWithFlags(out, captured, 0)) };
-        Self {
-            captured,
-            executable,
-        }
+        Self { captured, executable }
     }
 
     pub fn nodes(&self) -> usize {

@@ -63,11 +63,7 @@ struct Options {
 
 impl Options {
     fn target(&self) -> Target {
-        if self.gpu {
-            Target::Gpu
-        } else {
-            Target::Simulator
-        }
+        if self.gpu { Target::Gpu } else { Target::Simulator }
     }
 
     fn selects(&self, scenario: &Scenario) -> bool {
@@ -97,9 +93,8 @@ pub fn main(suite: &Suite) -> ExitCode {
     }
 
     let (started, total) = (Instant::now(), selected.len());
-    let (alone, together): (Vec<_>, Vec<_>) = selected
-        .into_iter()
-        .partition(|scenario| options.gpu && scenario.is_alone);
+    let (alone, together): (Vec<_>, Vec<_>) =
+        selected.into_iter().partition(|scenario| options.gpu && scenario.is_alone);
     let mut failed = run_all(&together, options.jobs.get(), &options);
     failed.extend(run_all(&alone, 1, &options));
 

@@ -47,12 +47,7 @@ impl Buffer {
         if address % 8 != 0 {
             misuse("an activity buffer is not aligned to 8 bytes");
         }
-        (address != 0).then_some(Self {
-            address,
-            size,
-            used: 0,
-            records: Vec::new(),
-        })
+        (address != 0).then_some(Self { address, size, used: 0, records: Vec::new() })
     }
 
     fn hand_back(self, complete: Complete) {
@@ -133,16 +128,14 @@ extern "C" fn cuptiActivityRegisterCallbacks(request: Request, complete: Complet
 extern "C" fn cuptiActivityEnable(kind: u32) -> Code {
     check_caller("cuptiActivityEnable");
     let bit = 1_u64.checked_shl(kind);
-    bit.map(|bit| ENABLED_KINDS.fetch_or(bit, Relaxed))
-        .map_or(INVALID_PARAMETER, |_| 0)
+    bit.map(|bit| ENABLED_KINDS.fetch_or(bit, Relaxed)).map_or(INVALID_PARAMETER, |_| 0)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityDisable(kind: u32) -> Code {
     check_caller("cuptiActivityDisable");
     let bit = 1_u64.checked_shl(kind);
-    bit.map(|bit| ENABLED_KINDS.fetch_and(!bit, Relaxed))
-        .map_or(INVALID_PARAMETER, |_| 0)
+    bit.map(|bit| ENABLED_KINDS.fetch_and(!bit, Relaxed)).map_or(INVALID_PARAMETER, |_| 0)
 }
 
 #[unsafe(no_mangle)]

@@ -49,11 +49,7 @@ pub struct Job {
 
 impl Case {
     pub const fn new(shape: Shape, kernel_us: u64, threads: usize) -> Self {
-        Self {
-            shape,
-            kernel_us,
-            threads,
-        }
+        Self { shape, kernel_us, threads }
     }
 
     /// The steps that keep an untimed round running for roughly `length`.
@@ -112,12 +108,7 @@ pub fn all() -> Vec<(Case, Vec<Way>)> {
     let usual: &[Way] = &[Pair, Way::Sync, Bare, Unwatched];
     let streams: &[Way] = &[Way::Parameter, Way::Named, Way::Declared];
     let forms: &[Way] = &[Way::Async, Way::Scope, Way::Label, Way::Sampled];
-    let torch: &[Way] = &[
-        Way::TorchSync,
-        Way::TorchLater,
-        Way::TorchPooled,
-        Way::TorchProfiler,
-    ];
+    let torch: &[Way] = &[Way::TorchSync, Way::TorchLater, Way::TorchPooled, Way::TorchProfiler];
     let case = |shape, kernel_us, threads, ways: &[&[Way]]| {
         (Case::new(shape, kernel_us, threads), ways.concat())
     };

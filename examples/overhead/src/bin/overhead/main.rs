@@ -57,17 +57,12 @@ fn main() -> Result {
     if options.worker {
         return worker::serve(!options.no_gpu);
     }
-    let gpu = if options.no_gpu {
-        Err("no GPU (--no-gpu)".into())
-    } else {
-        open_gpu()
-    };
+    let gpu = if options.no_gpu { Err("no GPU (--no-gpu)".into()) } else { open_gpu() };
     let gpu = gpu.and_then(|context| Ok(context.name()?));
     match &gpu {
-        Ok(name) => println!(
-            "{name}; {} rounds, {} processes a way.",
-            options.rounds, options.processes
-        ),
+        Ok(name) => {
+            println!("{name}; {} rounds, {} processes a way.", options.rounds, options.processes)
+        }
         Err(cause) => println!("Only host-only calls are measured, as there is {cause}."),
     }
 
@@ -96,10 +91,7 @@ fn plan(options: &Options, gpu: bool) -> Vec<(Case, Vec<Way>)> {
     plan.retain_mut(|(case, ways)| {
         ways.retain(|way| options.ways.is_empty() || options.ways.contains(way));
         let with_baselines = ways.iter().flat_map(|&way| [way.baseline(), way]);
-        *ways = with_baselines
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
+        *ways = with_baselines.collect::<BTreeSet<_>>().into_iter().collect();
         let name = case.to_string();
         let named =
             options.cases.is_empty() || options.cases.iter().any(|part| name.contains(part));
@@ -113,23 +105,13 @@ fn start_workers(
     options: &Options,
     gpu: bool,
 ) -> BTreeMap<Process, Workers> {
-    let needed: BTreeSet<_> = plan
-        .iter()
-        .flat_map(|(_, ways)| ways)
-        .map(|way| way.process())
-        .collect();
+    let needed: BTreeSet<_> =
+        plan.iter().flat_map(|(_, ways)| ways).map(|way| way.process()).collect();
     let start = |process: Process| {
-        let copies = if process.is_slow() {
-            1
-        } else {
-            options.processes.get()
-        };
+        let copies = if process.is_slow() { 1 } else { options.processes.get() };
         Workers::start(&mut process.command(gpu)?, copies)
     };
-    let starting: Vec<_> = needed
-        .into_iter()
-        .map(|process| (process, start(process)))
-        .collect();
+    let starting: Vec<_> = needed.into_iter().map(|process| (process, start(process))).collect();
 
     let mut ready = BTreeMap::new();
     for (process, workers) in starting {
@@ -173,15 +155,7 @@ fn compare(
         }
         let pair = costs.get(case, Way::Pair);
         check_median(&mut added, case, way, pair);
-        println!(
-            "{}",
-            added.row(
-                &case.to_string(),
-                &way.to_string(),
-                pair,
-                added.innermost_ns
-            )
-        );
+        println!("{}", added.row(&case.to_string(), &way.to_string(), pair, added.innermost_ns));
         costs.0.push((case, way, added));
     }
 }
@@ -189,12 +163,9 @@ fn compare(
 /// The reasons for which a call may go unmeasured.
 fn excused(case: Case, way: Way) -> &'static [Reason] {
     match (case.shape, way) {
-        (Shape::Host, _) => &[
-            Reason::NoGpuWork,
-            Reason::NoDriver,
-            Reason::NoStream,
-            Reason::SampledOut,
-        ],
+        (Shape::Host, _) => {
+            &[Reason::NoGpuWork, Reason::NoDriver, Reason::NoStream, Reason::SampledOut]
+        }
         (_, Way::Sampled) => &[Reason::SampledOut],
         _ => &[],
     }

@@ -20,9 +20,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn launch(&self, length: Duration) {
-        self.kernel
-            .launch(&self.stream, length)
-            .expect("cuLaunchKernel");
+        self.kernel.launch(&self.stream, length).expect("cuLaunchKernel");
     }
 }
 

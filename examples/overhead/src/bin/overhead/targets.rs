@@ -48,24 +48,9 @@ const TARGETS: &[(Case, Way, Limit)] = &[
     (FLAT, Way::Sampled, Limit::Times(0.05, Way::Pair)),
     (HOST, Way::Skipped, Limit::Nanoseconds(15.0)),
     (OUTSIDE, Way::Bare, Limit::Slowdown(0.05)),
-    (
-        Case { threads: 8, ..FLAT },
-        Way::Bare,
-        Limit::RatioIn(1.2, FLAT),
-    ),
-    (
-        Case {
-            threads: 8,
-            ..FLAT_EMPTY
-        },
-        Way::Bare,
-        Limit::RatioIn(1.2, FLAT_EMPTY),
-    ),
-    (
-        Case { threads: 8, ..TREE },
-        Way::Bare,
-        Limit::RatioIn(1.2, TREE),
-    ),
+    (Case { threads: 8, ..FLAT }, Way::Bare, Limit::RatioIn(1.2, FLAT)),
+    (Case { threads: 8, ..FLAT_EMPTY }, Way::Bare, Limit::RatioIn(1.2, FLAT_EMPTY)),
+    (Case { threads: 8, ..TREE }, Way::Bare, Limit::RatioIn(1.2, TREE)),
     (HOST, Way::Bare, Limit::Times(1.0, Way::Hotpath)),
     (HOST, Way::Off, Limit::Nanoseconds(2.0)),
 ];
@@ -96,46 +81,23 @@ impl Costs {
         let (most, measured, target, shown) = match limit {
             Limit::Times(most, other) => {
                 let times = ratio(case, other)?;
-                (
-                    most,
-                    times,
-                    format!("{most} × {other}"),
-                    format!("{times:.2} ×"),
-                )
+                (most, times, format!("{most} × {other}"), format!("{times:.2} ×"))
             }
             Limit::Above(most, other) => {
                 let more = cost.added_ns - self.get(case, other)?.added_ns;
-                (
-                    most,
-                    more,
-                    format!("{} above {other}", Time(most)),
-                    Time(more).to_string(),
-                )
+                (most, more, format!("{} above {other}", Time(most)), Time(more).to_string())
             }
-            Limit::Nanoseconds(most) => (
-                most,
-                cost.added_ns,
-                Time(most).to_string(),
-                Time(cost.added_ns).to_string(),
-            ),
+            Limit::Nanoseconds(most) => {
+                (most, cost.added_ns, Time(most).to_string(), Time(cost.added_ns).to_string())
+            }
             Limit::Slowdown(most) => {
                 let percent = |share: f64| format!("{:.1}% slower", 100.0 * share);
-                (
-                    most,
-                    cost.slowdown(),
-                    percent(most),
-                    percent(cost.slowdown()),
-                )
+                (most, cost.slowdown(), percent(most), percent(cost.slowdown()))
             }
             Limit::RatioIn(most, other) => {
                 let times = ratio(case, Way::Pair)?
                     / ratio(other, Way::Pair).filter(|&ratio| ratio > 0.0)?;
-                (
-                    most,
-                    times,
-                    format!("{most} × its ratio in {other}"),
-                    format!("{times:.2} ×"),
-                )
+                (most, times, format!("{most} × its ratio in {other}"), format!("{times:.2} ×"))
             }
         };
         let verdict = match cost.fault {

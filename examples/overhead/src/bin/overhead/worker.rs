@@ -61,9 +61,7 @@ impl LaneThread {
         let (outbox, rounds) = channel();
         std::thread::spawn(move || {
             let lane = Lane::new(number, gpu).expect("a stream");
-            inbox
-                .iter()
-                .try_for_each(|(job, together)| outbox.send(lane.run(job, &together)))
+            inbox.iter().try_for_each(|(job, together)| outbox.send(lane.run(job, &together)))
         });
         Self { jobs, rounds }
     }
@@ -78,10 +76,7 @@ struct Lane {
 impl Lane {
     fn new(number: usize, gpu: Option<Gpu>) -> Result<Self> {
         let queue = match gpu {
-            Some((context, kernel)) => Some(Queue {
-                stream: context.new_stream()?,
-                kernel,
-            }),
+            Some((context, kernel)) => Some(Queue { stream: context.new_stream()?, kernel }),
             None => None,
         };
         Ok(Self { number, queue })
@@ -92,11 +87,7 @@ impl Lane {
     }
 
     fn run(&self, job: Job, together: &Barrier) -> Round {
-        let turn = Turn {
-            lane: self,
-            job,
-            together,
-        };
+        let turn = Turn { lane: self, job, together };
         let stream = || &self.queue().stream;
         match job.way {
             Way::Untimed => turn.time(&Untimed),
@@ -137,9 +128,7 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     fn launch(&self) {
-        self.lane
-            .queue()
-            .launch(Duration::from_micros(self.job.case.kernel_us));
+        self.lane.queue().launch(Duration::from_micros(self.job.case.kernel_us));
     }
 
     fn steps(&self, steps: usize, timer: &impl Timer) {
@@ -160,19 +149,12 @@ impl Turn<'_> {
     }
 
     fn measure(&self, timer: &impl Timer, run_steps: impl Fn(usize)) -> Round {
-        let Self {
-            lane,
-            job,
-            together,
-        } = self;
+        let Self { lane, job, together } = self;
         let run_to_end = |steps| {
             run_steps(steps);
             timer.finish();
             if job.case.shape != Shape::Host {
-                lane.queue()
-                    .stream
-                    .synchronize()
-                    .expect("cuStreamSynchronize");
+                lane.queue().stream.synchronize().expect("cuStreamSynchronize");
             }
             together.wait();
         };
