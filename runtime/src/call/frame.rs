@@ -7,7 +7,7 @@ use super::placement::Target;
 use super::places::PlaceId;
 use crate::clock::Tick;
 use crate::collect::Tag;
-use crate::cuda::Marker;
+use crate::cuda::{Fork, Marker};
 use crate::registry::{Node, Ticket, Work};
 use crate::report::Reason;
 
@@ -38,7 +38,7 @@ pub(super) struct Timing {
 
 pub(super) enum Method {
     Unmeasured(Reason),
-    /// Only watched, since it has never queued anything.
+    /// Only watched, since it is not expected to queue anything.
     Quiet,
     Gpu(Box<GpuTiming>),
 }
@@ -53,7 +53,7 @@ pub(super) struct GpuTiming {
 /// What was queued at entry.
 pub(super) enum Start {
     Marker(Target, Arc<Marker>),
-    Stamp(Target, Tag),
+    Stamp(Target, Tag, Option<Fork>),
     /// Nothing. Only kernel records can time the call, and without them it is lost for this reason.
     Nothing(Reason),
 }

@@ -2,6 +2,7 @@
 //! tasks do in between is left out.
 
 use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use super::frame::State;
@@ -27,7 +28,7 @@ pub struct AsyncCall {
 /// What the polls of a measured call add up to.
 pub(super) struct Polls {
     ticket: Ticket,
-    pub(super) work: Work,
+    work: Work,
     count: u64,
     is_complete: bool,
     host: Nanos,
@@ -81,7 +82,11 @@ impl Call<'_> {
                     return;
                 };
                 call.node = Some(thread.places[place].node);
-                call.polls = (!thread.skips(place, self)).then(|| Polls {
+                if thread.skips(place, self) {
+                    return;
+                }
+                thread.places[place].node.open_futures.fetch_add(1, Relaxed);
+                call.polls = Some(Polls {
                     ticket: thread.ticket(place, false),
                     work: self.work(),
                     count: 0,
@@ -132,6 +137,8 @@ impl AsyncCall {
                     placement,
                     polls.busy.is_some(),
                 );
+                // It is counted among the open futures instead.
+                thread.places[place].counters.add_running(-1);
             }
             (Some(node), None) => thread.push_frame(serial, node, State::Skipped),
             (None, _) => {}
@@ -144,6 +151,7 @@ impl AsyncCall {
         else {
             return;
         };
+        self.node.inspect(|node| _ = node.open_futures.fetch_sub(1, Relaxed));
         let claim = Claim { ticket, work, polls: Some(gpu), busy, on_timeline: None };
         // This part adds nothing to a call that completed. Its polls hold the rest.
         let reason = if is_complete { Reason::NoGpuWork } else { Reason::Cancelled };
@@ -152,9 +160,8 @@ impl AsyncCall {
         }
         Thread::with(|thread| {
             let mut mail = thread.outbox.mail();
-            mail.ended.push(Ended { ticket, host, unmeasured: None });
-            mail.unmeasured_parts.push((claim, reason));
-            mail.file_if_many();
+            mail.post_ended(Ended { ticket, host, unmeasured: None });
+            mail.post_part(claim, reason);
         });
     }
 }

@@ -20,8 +20,8 @@ static LEGACY_MARKER_IS_LAST: AtomicBool = AtomicBool::new(false);
 
 /// Notes that something was queued on `stream`, or with `None` on any stream.
 #[inline]
-pub(super) fn note_queued(stream: Option<&Stream>) {
-    stream.inspect(|stream| stream.note_queued());
+pub(super) fn note_queued(stream: Option<&Stream>, is_work: bool) {
+    stream.inspect(|stream| stream.note_queued(is_work));
     let follows_legacy_marker =
         LEGACY_MARKER_IS_LAST.load(Relaxed) && LEGACY_MARKER_IS_LAST.swap(false, Relaxed);
     if follows_legacy_marker || stream.is_none_or(Stream::is_legacy) {

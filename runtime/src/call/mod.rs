@@ -1,6 +1,6 @@
 //! One timed call, from the attribute's guard to its pending sample.
 //!
-//! Read `enter`, `placement`, `start`, `reading` and `leave` in that order.
+//! Read `enter`, `placement`, `start`, `leave`, `reading` and `post` in that order.
 
 #![expect(
     clippy::inline_always,
@@ -18,6 +18,7 @@ mod markers;
 mod placement;
 mod places;
 mod plan;
+mod post;
 #[cfg(feature = "nvtx")]
 mod ranges;
 mod reading;

@@ -1,12 +1,12 @@
 //! Finds the stream that a call is to be timed on.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::StreamChoice;
-use super::places::PlaceId;
+use super::places::{Place, PlaceId};
 use super::thread::Thread;
-use super::watcher::found_capture;
+use super::watcher::{captures_open, found_capture};
+use crate::collect::EVENT_BACKLOG;
 use crate::cuda::{self, Capture, Driver, Stream, cupti};
 use crate::report::Reason;
 use crate::settings::settings;
@@ -36,6 +36,8 @@ pub(super) struct Target {
 pub(super) enum Placement {
     Events(Target),
     Graph(Target),
+    /// It is in a capture, and has never been seen to queue anything that would be worth two stamps.
+    Unstamped,
     /// Its stream is not known yet, so only kernel records can time it.
     Unplaced,
     Unmeasured(Reason),
@@ -44,7 +46,7 @@ pub(super) enum Placement {
 impl Placement {
     #[inline]
     pub(super) fn is_captured(&self) -> bool {
-        matches!(self, Self::Graph(_) | Self::Unmeasured(Reason::Captured))
+        matches!(self, Self::Graph(_) | Self::Unstamped | Self::Unmeasured(Reason::Captured))
     }
 }
 
@@ -79,7 +81,8 @@ impl Thread {
             Ok((capture, target))
         });
         match target {
-            Ok((Capture::None, target)) => Placement::Events(target),
+            Ok((Capture::None, target)) if EVENT_BACKLOG.has_room() => Placement::Events(target),
+            Ok((Capture::None, _)) => Placement::Unmeasured(Reason::Backlog),
             Ok((capture, target)) => self.placement_in_capture(place, capture, target),
             // The body may yet do work that records can time, for example in a new context.
             Err(Reason::NoStream | Reason::ContextDestroyed | Reason::StreamDestroyed)
@@ -98,19 +101,28 @@ impl Thread {
         capture: Capture,
         target: Target,
     ) -> Placement {
-        if capture == Capture::Active {
-            self.note_capture(&target.stream);
-            if settings().graphs && !self.places[place].node.row.unstamped.load(Relaxed) {
-                return Placement::Graph(target);
-            }
+        // Another thread's graph is no place for our stamps, and this call's work may go elsewhere.
+        if self.activity.capture.is_none() && captures_open() {
+            return Placement::Unplaced;
         }
-        Placement::Unmeasured(Reason::Captured)
+        if capture == Capture::Blocked {
+            return Placement::Unmeasured(Reason::Captured);
+        }
+        self.note_capture(&target.stream);
+        let Place { node, plan, .. } = &self.places[place];
+        match settings().graphs.then(|| *node.is_stamped.get_or_init(|| !plan.has_only_been_idle()))
+        {
+            Some(true) => Placement::Graph(target),
+            Some(false) => Placement::Unstamped,
+            None => Placement::Unmeasured(Reason::Captured),
+        }
     }
 
     pub(super) fn note_capture(&mut self, stream: &Arc<Stream>) {
         if cupti::watching().is_some() && self.activity.capture.is_none() {
             found_capture();
             self.activity.capture = Some(Arc::clone(stream));
+            self.activity.saw_capture_begin = false;
         }
     }
 

@@ -1,14 +1,19 @@
 //! A thread's own index of the call tree, so that finding a call's node takes no lock.
 
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Call;
 use super::plan::Plan;
 use crate::collect::{Counters, Outbox};
 use crate::registry::{Destination, Node, NodeId, find_node};
+use crate::sync::lock;
+
+/// What ended threads learnt, so that a thread for each request does not start afresh each time.
+static HANDED_ON: Mutex<FxHashMap<NodeId, Plan>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 /// A node, with what this thread has learnt about it.
 pub(super) struct Place {
@@ -127,12 +132,17 @@ impl Places {
         found
     }
 
+    pub(super) fn hand_on(&self) {
+        lock(&HANDED_ON)
+            .extend(self.all.iter().map(|place| (place.node.id, place.plan.handed_on())));
+    }
+
     pub(super) fn of(&mut self, outbox: &Outbox, node: &'static Node) -> PlaceId {
         *self.by_node.entry(node.id).or_insert_with(|| {
             self.all.push(Place {
                 node,
                 counters: outbox.counters_for(node.id),
-                plan: Plan::default(),
+                plan: lock(&HANDED_ON).get(&node.id).cloned().unwrap_or_default(),
             });
             PlaceId(self.all.len() as u32 - 1)
         })

@@ -9,6 +9,7 @@ const QUIET_AFTER: u8 = 16;
 /// The gap between calls that are traced for `busy` grows fourfold up to this.
 const LONGEST_TRACE_GAP: u32 = 4096;
 
+#[derive(Clone)]
 pub(super) struct Plan {
     /// The stream of the last `streak` calls that queued work.
     stream: Option<Arc<Stream>>,
@@ -45,6 +46,11 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// For another thread, which draws its own samples.
+    pub(super) fn handed_on(&self) -> Self {
+        Self { skips_are_sure: None, ..self.clone() }
+    }
+
     #[inline]
     pub(super) fn settled_stream(&self) -> Option<&Arc<Stream>> {
         self.stream
@@ -66,6 +72,10 @@ impl Plan {
     #[inline]
     pub(super) fn is_quiet(&self) -> bool {
         self.calls_without_work == Some(QUIET_AFTER)
+    }
+
+    pub(super) fn has_only_been_idle(&self) -> bool {
+        self.calls_without_work.is_some_and(|calls| calls > 0)
     }
 
     #[inline]

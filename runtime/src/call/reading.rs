@@ -1,17 +1,15 @@
 //! Checks where a call's work went, and so decides where its GPU time will come from.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::frame::{Method, Start, Timing};
 use super::placement::{Rule, Target, is_capturing};
 use super::thread::Thread;
 use crate::clock::Tick;
 use crate::collect::{MarkerPair, Tag};
-use crate::cuda::{self, Capture, Marker, cupti};
+use crate::cuda::{self, Capture, Fork, Marker, cupti};
 use crate::process;
 use crate::report::Reason;
-use crate::settings::settings;
 
 pub(super) enum Reading {
     Events(MarkerPair),
@@ -29,12 +27,12 @@ impl Thread {
     ) -> Result<Reading, Reason> {
         let start = match &timing.method {
             &Method::Unmeasured(reason) => return Err(reason),
-            Method::Quiet => &Start::Nothing(Reason::OtherStream),
+            Method::Quiet => &Start::Nothing(Reason::FirstWork),
             Method::Gpu(gpu) => &gpu.start,
         };
         let (lost_because, guess) = match start {
-            Start::Stamp(target, tag) => {
-                return Err(self.end_graph(timing, target, *tag, is_whole_call));
+            Start::Stamp(target, tag, fork) => {
+                return Err(self.end_graph(timing, target, *tag, fork.as_ref(), is_whole_call));
             }
             Start::Nothing(reason) if cupti::watching().is_none() => return Err(*reason),
             Start::Nothing(reason) => (*reason, None),
@@ -62,13 +60,17 @@ impl Thread {
             return Err(Reason::NoGpuWork);
         }
         if !seen.executed {
+            // A call that holds the whole capture is not in the graph.
+            if self.activity.capture.is_some() && place.node.is_stamped.get() == Some(&false) {
+                place.node.note_unstamped_work();
+            }
             return Err(Reason::Captured);
         }
         process::run_before_driver_exits();
         if let (Ok(driver), Some(stream)) = (cuda::driver(), seen.only_stream.cloned())
             && is_capturing(driver, &stream) == Ok(true)
         {
-            place.node.row.unstamped.store(settings().graphs, Relaxed);
+            place.node.note_unstamped_work();
             self.note_capture(&stream);
             return Err(Reason::Captured);
         }
@@ -87,8 +89,12 @@ impl Thread {
         let seen = self.activity.since(timing.since);
         let is_right = cupti::watching().is_none()
             || match target.rule {
-                // Waits and other threads' work count here, so that a call may fork and join.
-                Rule::Obeyed => target.stream.queued() != target.queued,
+                // Another thread may queue the call's work, or the call may only wait.
+                Rule::Obeyed if seen.operations == 0 => target.stream.queued() != target.queued,
+                Rule::Obeyed => {
+                    target.stream.has_work_since(target.queued)
+                        || self.activity.ends_joined_in(&target.stream)
+                }
                 Rule::Given | Rule::Seen => {
                     seen.only_stream.is_some_and(|only| Arc::ptr_eq(only, &target.stream))
                 }
@@ -117,10 +123,13 @@ impl Thread {
             return Err(Reason::Captured);
         }
         let end = self.markers.mark(&target.stream, &live, now)?;
-        let plan = &mut self.places[timing.place].plan;
-        plan.saw_work(Some(&target.stream));
-        if target.rule != Rule::Seen {
-            plan.checked_named_stream(true);
+        // Unwatched, nothing would check a stream that was learnt, or tell of its end.
+        if cupti::watching().is_some() {
+            let plan = &mut self.places[timing.place].plan;
+            plan.saw_work(Some(&target.stream));
+            if target.rule != Rule::Seen {
+                plan.checked_named_stream(true);
+            }
         }
         Ok(MarkerPair {
             context: live.live.context,
@@ -132,11 +141,18 @@ impl Thread {
 
     /// Returns why the capturing call itself has no GPU time.
     #[cold]
-    fn end_graph(&self, timing: &Timing, target: &Target, tag: Tag, is_whole_call: bool) -> Reason {
+    fn end_graph(
+        &self,
+        timing: &Timing,
+        target: &Target,
+        tag: Tag,
+        fork: Option<&Fork>,
+        is_whole_call: bool,
+    ) -> Reason {
         let verdict =
             if is_whole_call { self.check(timing, target).err() } else { Some(Reason::Captured) };
         let stamped = target.stream.enter(target.driver).and_then(|live| match live.capture()? {
-            Capture::Active => live.stamp(tag.end(verdict)),
+            Capture::Active => live.stamp_end(tag.end(verdict), fork),
             Capture::None | Capture::Blocked => Ok(()),
         });
         stamped.err().unwrap_or(Reason::Captured)

@@ -5,10 +5,10 @@ use super::placement::{Placement, Rule, Target};
 use super::places::PlaceId;
 use super::thread::Thread;
 use crate::clock::Tick;
-use crate::collect::{self, Tag, events_have_room};
+use crate::collect::{self, TRACE_BACKLOG, Tag};
 use crate::cuda::cupti;
 use crate::process;
-use crate::registry::{Node, Ticket, Work};
+use crate::registry::{Ticket, Work};
 use crate::report::Reason;
 use crate::settings::settings;
 
@@ -26,6 +26,7 @@ impl Thread {
         let must_trace = must_trace || settings().kernels || self.tracer.is_tracing();
         let method = match placement {
             Placement::Unmeasured(reason) => Method::Unmeasured(reason),
+            Placement::Unstamped => Method::Quiet,
             Placement::Unplaced if !must_trace && self.places[place].plan.is_quiet() => {
                 Method::Quiet
             }
@@ -52,10 +53,6 @@ impl Thread {
     }
 
     #[inline(never)]
-    #[expect(
-        clippy::unnecessary_box_returns,
-        reason = "it is allocated before the marker is queued"
-    )]
     fn start_on_gpu(
         &mut self,
         serial: u64,
@@ -74,12 +71,17 @@ impl Thread {
             self.tracer.open(cupti, &self.outbox, (serial, ticket), self.activity.mark(), optional);
         }
 
-        let start = Start::Nothing(Reason::Backlog);
+        // Allocated before the marker is queued, to keep that time out of the span.
+        let start = Start::Nothing(if TRACE_BACKLOG.has_room() {
+            Reason::NoRecords
+        } else {
+            Reason::Backlog
+        });
         let mut timing = Box::new(GpuTiming { start, work, entered: Tick::now() });
         let start = match placement {
             Placement::Events(target) => self.start_events(target, timing.entered),
-            Placement::Graph(target) => start_graph(target, self.places[place].node, ticket, work),
-            Placement::Unplaced | Placement::Unmeasured(_) => Err(Reason::Backlog),
+            Placement::Graph(target) => self.start_graph(target, place, ticket, work),
+            _ => return timing,
         };
         timing.start = start.unwrap_or_else(Start::Nothing);
         timing
@@ -100,21 +102,28 @@ impl Thread {
 
     fn start_events(&mut self, target: Target, now: Tick) -> Result<Start, Reason> {
         process::run_before_driver_exits();
-        if !events_have_room() {
-            return Err(Reason::Backlog);
-        }
+
         let marker =
             self.markers.mark(&target.stream, &target.stream.enter(target.driver)?, now)?;
         Ok(Start::Marker(target, marker))
     }
-}
 
-#[cold]
-fn start_graph(target: Target, node: &Node, ticket: Ticket, work: Work) -> Result<Start, Reason> {
-    process::run_before_driver_exits();
-    node.note_captured_work(work);
-    let tag = Tag::new(node.id, ticket.recursive);
-    target.stream.enter(target.driver)?.stamp(tag.start())?;
-    collect::wake();
-    Ok(Start::Stamp(target, tag))
+    #[cold]
+    fn start_graph(
+        &self,
+        target: Target,
+        place: PlaceId,
+        ticket: Ticket,
+        work: Work,
+    ) -> Result<Start, Reason> {
+        let node = self.places[place].node;
+        process::run_before_driver_exits();
+        node.note_captured_work(work);
+        let tag = Tag::new(node.id, ticket.recursive);
+        let is_origin = self.activity.saw_capture_begin
+            && self.activity.capture.as_ref().is_some_and(|origin| origin.key == target.stream.key);
+        let fork = target.stream.enter(target.driver)?.stamp_start(tag.start(), !is_origin)?;
+        collect::wake();
+        Ok(Start::Stamp(target, tag, fork))
+    }
 }

@@ -115,6 +115,7 @@ fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     let mut thread = ManuallyDrop::into_inner(thread);
     thread.tracer.abandon(&thread.outbox, |_| true);
     thread.outbox.close();
+    thread.places.hand_on();
     Stream::close_of_thread(thread.id);
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
     std::mem::forget((std::mem::take(&mut thread.timings), std::mem::take(&mut thread.declared)));

@@ -1,9 +1,9 @@
 //! Logs what a thread queues during traced calls, for the collector to match with kernel records.
 
 use super::activity::{Activity, Mark};
-use crate::collect::{self, Mail, Outbox, TraceItem, traces_have_room};
+use crate::collect::{self, Mail, Outbox, TRACE_BACKLOG, TraceItem};
 use crate::cuda::StreamName;
-use crate::cuda::cupti::{Cupti, Operation};
+use crate::cuda::cupti::{Cupti, Operation, Queues};
 use crate::registry::Ticket;
 
 /// A call that is traced only for `busy` is let go after this many operations, so that one long
@@ -41,7 +41,7 @@ impl Tracer {
         since: Mark,
         optional: bool,
     ) {
-        if traces_have_room() && (self.is_tracing() || cupti.use_records()) {
+        if TRACE_BACKLOG.has_room() && (self.is_tracing() || cupti.use_records()) {
             self.open.push(OpenTrace { call, since, optional });
             outbox.mail().post_trace(TraceItem::Open { call, ticket });
             collect::wake();
@@ -64,14 +64,18 @@ impl Tracer {
         operation: Operation,
         runs_on: Option<StreamName>,
     ) {
-        let Operation { queues, correlation, .. } = operation;
+        let Operation { mut queues, correlation, .. } = operation;
+        if queues == Queues::Kernel && activity.capture.is_some() {
+            // It may be on a fork of the capture, and then has no record.
+            queues = Queues::Transfer;
+        }
         outbox.mail().post_trace(match runs_on {
             Some(stream) => {
                 TraceItem::Work { correlation, queues, stream, buffers_lent: Cupti::buffers_lent() }
             }
             None => TraceItem::Cancel { correlation },
         });
-        let is_full = !traces_have_room();
+        let is_full = !TRACE_BACKLOG.has_room();
         self.abandon(outbox, |open| {
             let seen = activity.since(open.since);
             is_full

@@ -7,7 +7,7 @@ use super::markers::note_queued;
 use super::thread::Thread;
 use crate::collect;
 use crate::cuda::cupti::{Operation, Queues, Teardown, Watcher};
-use crate::cuda::{Context, ContextHandle, Stream, StreamHandle};
+use crate::cuda::{Context, ContextHandle, DeviceHandle, Stream, StreamHandle};
 
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
 
@@ -37,11 +37,14 @@ impl Watcher for Notes {
     #[inline]
     fn operation_returned(operation: Operation) {
         Thread::with(|thread| {
-            let is_work = operation.queues != Queues::Ordering;
+            let is_work = operation.queues.is_work();
             let mut runs_on = None;
             if operation.succeeded {
                 let stream = thread.streams.seen(operation.stream, operation.context);
-                note_queued(Some(stream));
+                note_queued(Some(stream), is_work);
+                if operation.queues == Queues::Join {
+                    thread.activity.note_join(stream);
+                }
                 if is_work && thread.activity.note_work(stream) {
                     runs_on = stream.name;
                 }
@@ -53,13 +56,14 @@ impl Watcher for Notes {
     }
 
     fn queued_anywhere() {
-        note_queued(None);
+        note_queued(None, false);
     }
 
     fn capture_began(stream: StreamHandle, context: Option<ContextHandle>) {
         OPEN_CAPTURES.fetch_add(1, Relaxed);
         Thread::with(|thread| {
             thread.activity.capture = Some(Arc::clone(thread.streams.seen(stream, context)));
+            thread.activity.saw_capture_begin = true;
         });
     }
 
@@ -80,6 +84,12 @@ impl Watcher for Notes {
         for context in Context::all().into_iter().filter(is_doomed) {
             collect::wait_until_read(context);
             Self::context_ends(context.handle);
+        }
+    }
+
+    fn release_requested(device: DeviceHandle) {
+        if Context::all().iter().any(|context| context.device == device && context.is_kept()) {
+            collect::let_go_now();
         }
     }
 

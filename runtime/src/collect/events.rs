@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::{Claim, Mail};
+use super::{Claim, EVENT_BACKLOG, Mail};
 use crate::cuda::{Context, LiveContext, Marker, StreamLabel};
-use crate::limits;
+
 use crate::registry::{GpuClock, Registry, Sample, Source, registry};
 use crate::report::{Nanos, Reason};
 
@@ -17,18 +17,6 @@ use crate::report::{Nanos, Reason};
 const BATCH: usize = 64;
 /// Elapsed times are `f32` milliseconds, so the marker that they count from has to be recent.
 const ORIGIN_LIFE_NANOS: i64 = 100_000_000;
-
-static WAITING: AtomicUsize = AtomicUsize::new(0);
-
-#[inline]
-pub(super) fn are_piling_up() -> bool {
-    WAITING.load(Ordering::Relaxed) > limits::PENDING_CALLS / 8
-}
-
-#[inline]
-pub(crate) fn events_have_room() -> bool {
-    WAITING.load(Ordering::Relaxed) < limits::PENDING_CALLS
-}
 
 /// A call between two markers on one stream.
 pub(crate) struct EventSpan {
@@ -46,7 +34,7 @@ pub(crate) struct MarkerPair {
 impl Mail {
     #[inline]
     pub(crate) fn post_span(&mut self, span: EventSpan) {
-        WAITING.fetch_add(1, Ordering::Relaxed);
+        EVENT_BACKLOG.add_one();
         self.event_spans.push(span);
     }
 }
@@ -130,7 +118,7 @@ impl ContextQueue {
                 drop(live);
                 batch_was_full = readings.len() == BATCH;
                 progressed |= !readings.is_empty();
-                WAITING.fetch_sub(readings.len(), Ordering::Relaxed);
+                EVENT_BACKLOG.remove(readings.len());
                 let mut registry = registry();
                 readings.drain(..).for_each(|reading| reading.file(&mut registry));
             }

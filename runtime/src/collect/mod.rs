@@ -1,5 +1,6 @@
 //! Reads pending samples once the GPU has finished them, and files them in the registry.
 
+mod backlog;
 mod claim;
 mod events;
 mod outbox;
@@ -11,12 +12,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+pub(crate) use backlog::{EVENT_BACKLOG, TRACE_BACKLOG};
 pub(crate) use claim::{BusySum, Claim, Joint, PollSum};
-pub(crate) use events::{EventSpan, MarkerPair, events_have_room};
+pub(crate) use events::{EventSpan, MarkerPair};
 pub(crate) use outbox::{Counters, Ended, Mail, Outbox, Untimed};
 pub(crate) use replays::Tag;
-pub(crate) use traces::{TraceItem, traces_have_room};
-pub(crate) use worker::wake;
+pub(crate) use traces::TraceItem;
+pub(crate) use worker::{let_go_now, wake};
 
 use crate::Report;
 use crate::clock::Tick;
@@ -32,6 +34,9 @@ const POLL_PERIOD: Duration = Duration::from_micros(200);
 
 /// How often a call that finds a backlog tries to help with it before it goes on.
 const HELP_TRIES: u32 = 100;
+
+/// Replays may be new ones, so they put off the exit by at most this many times its wait.
+const REPLAY_WAITS: u32 = 12;
 
 static COLLECTOR: LazyLock<Mutex<Collector>> = LazyLock::new(Mutex::default);
 /// The most nanoseconds that the exit may wait in all. A signal shortens a wait that has begun.
@@ -63,20 +68,20 @@ impl Collector {
         traced | self.events.read(may_read) | self.replays.read()
     }
 
-    fn read_everything(&mut self) -> bool {
+    fn read_now(&mut self, may_read: impl Fn(&Context) -> bool) -> bool {
         if self.stopped {
             return false;
         }
         self.take_mail();
         relaxed(|| {
             self.traces.flush();
-            self.read(|_, _| true)
+            self.read(|context, _| may_read(context))
         })
     }
 
     fn report(&mut self, with_timeline: bool) -> Report {
-        let running: Vec<NodeId> = Outbox::read_counters();
         self.take_mail();
+        let running: Vec<NodeId> = Outbox::read_counters();
         let snapshot = registry().snapshot(with_timeline && settings().timeline);
         snapshot.into_report(&running)
     }
@@ -86,15 +91,21 @@ impl Collector {
         self.replays.read();
         let mut graph_ends = self.replays.mark_ends(Tick::now());
         let began = Instant::now();
-        let mut last_progress = began;
+        let (mut last_progress, mut least_owed) = (began, usize::MAX);
         loop {
             graph_ends
                 .retain(|(context, end)| context.enter().is_some_and(|live| live.is_ahead(end)));
-            if self.read_everything() {
-                last_progress = Instant::now();
-            }
-            if graph_ends.is_empty() && self.events.is_empty() && !self.traces.has_ended_calls() {
+            // Other threads may go on queuing work, which is no progress for what we are waiting for.
+            let replays_advance = self.replays.read()
+                && !graph_ends.is_empty()
+                && began.elapsed() < settings().exit_wait.saturating_mul(REPLAY_WAITS);
+            self.read_now(|_| true);
+            let owed = EVENT_BACKLOG.waiting() + self.traces.owed() + graph_ends.len();
+            if owed == 0 {
                 return true;
+            }
+            if owed < least_owed || replays_advance {
+                (last_progress, least_owed) = (Instant::now(), owed.min(least_owed));
             }
             let longest = Nanos(LONGEST_EXIT_WAIT.load(Ordering::Relaxed));
             if last_progress.elapsed() >= settings().exit_wait || began.elapsed() >= longest.into()
@@ -133,22 +144,32 @@ fn relaxed<T>(work: impl FnOnce() -> T) -> T {
 /// ```
 #[must_use]
 pub fn report() -> Report {
-    report_now(true)
+    report_now(true, |_| true)
 }
 
-/// Copying the timeline takes long, so frequent reports go without.
-pub(crate) fn report_now(with_timeline: bool) -> Report {
+/// For our own threads, which cannot know what the host is doing. Copying the timeline takes long.
+pub(crate) fn report_in_background(with_timeline: bool) -> Report {
+    report_now(with_timeline, may_read_in_background)
+}
+
+/// Unwatched, only a primary context can be seen to be in teardown.
+fn may_read_in_background(context: &Context) -> bool {
+    context.is_primary || cupti::watching().is_some()
+}
+
+fn report_now(with_timeline: bool, may_read: fn(&Context) -> bool) -> Report {
     if !process::has_started() {
         return Report::default();
     }
     let mut collector = lock(&COLLECTOR);
-    collector.read_everything();
+    collector.read_now(may_read);
     collector.report(with_timeline)
 }
 
 /// Forgets everything measured so far, including calls that are running or still in flight.
 ///
-/// Functions that have had their warm-up do not have it again.
+/// Functions that have had their warm-up do not have it again. Graph replays count when they
+/// finish, so synchronise first to leave out those in flight.
 ///
 /// ```
 /// #[gpu_timed::gpu_timed]
@@ -164,7 +185,7 @@ pub fn reset() {
     }
     let reset = || {
         let mut collector = lock(&COLLECTOR);
-        collector.read_everything();
+        collector.read_now(|_| true);
         Outbox::read_counters();
         registry().reset();
     };
@@ -188,7 +209,7 @@ pub(crate) fn final_report() -> (Report, bool) {
 /// Whether the worker is not keeping up, as happens when the host's threads fill every core.
 #[inline]
 pub(crate) fn is_behind() -> bool {
-    events::are_piling_up() || traces::are_piling_up()
+    EVENT_BACKLOG.is_piling_up() || TRACE_BACKLOG.is_piling_up()
 }
 
 /// Reads on the calling thread, which is using `context` and so cannot be destroying it.
@@ -198,7 +219,7 @@ pub(crate) fn read_during_call(context: Option<&Context>) {
         if let Ok(mut collector) = COLLECTOR.try_lock() {
             if !collector.stopped {
                 relaxed(|| {
-                    if traces::are_piling_up() {
+                    if TRACE_BACKLOG.is_piling_up() {
                         collector.traces.flush_if_due();
                     }
                     collector.read(|other, _| {

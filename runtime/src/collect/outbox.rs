@@ -21,13 +21,13 @@ pub(crate) struct Outbox {
 
 #[derive(Default)]
 pub(crate) struct Mail {
-    pub(crate) ended: Vec<Ended>,
+    ended: Vec<Ended>,
     /// Parts of async calls that need no reading.
-    pub(crate) unmeasured_parts: Vec<(Claim, Reason)>,
-    pub(crate) event_spans: Vec<EventSpan>,
+    unmeasured_parts: Vec<(Claim, Reason)>,
+    pub(super) event_spans: Vec<EventSpan>,
     /// The correlation numbers of the records to keep.
     pub(crate) expected: Vec<u32>,
-    pub(crate) trace: Vec<TraceItem>,
+    pub(super) trace: Vec<TraceItem>,
 }
 
 /// A call that has returned.
@@ -81,9 +81,19 @@ impl Counters {
 }
 
 impl Mail {
-    /// Bounds what is posted. Call this after each push to `ended` or `unmeasured_parts`.
     #[inline]
-    pub(crate) fn file_if_many(&mut self) {
+    pub(crate) fn post_ended(&mut self, ended: Ended) {
+        self.ended.push(ended);
+        self.file_if_many();
+    }
+
+    pub(crate) fn post_part(&mut self, claim: Claim, reason: Reason) {
+        self.unmeasured_parts.push((claim, reason));
+        self.file_if_many();
+    }
+
+    #[inline]
+    fn file_if_many(&mut self) {
         if self.ended.len() + self.unmeasured_parts.len() >= ENDED_BATCH {
             self.file();
         }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, Once};
 use std::time::{Duration, Instant};
 
-use super::{COLLECTOR, Collector, relaxed};
+use super::{COLLECTOR, Collector, may_read_in_background, relaxed};
 use crate::cuda::{Context, cupti};
 use crate::process;
 use crate::sync::lock;
@@ -17,8 +17,17 @@ const IDLE_AFTER: Duration = Duration::from_millis(20);
 /// Waking the worker costs a timed call some microseconds, so it stays up between calls.
 const SLEEP_AFTER: Duration = Duration::from_secs(1);
 
+/// The host's release waits this long for a round at most.
+const LONGEST_ROUND: Duration = Duration::from_millis(200);
+
 static AWAKE: AtomicBool = AtomicBool::new(false);
-static ALARM: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+static ROUNDS: Mutex<UrgentRounds> = Mutex::new(UrgentRounds { asked: 0, done: 0 });
+static CHANGED: Condvar = Condvar::new();
+
+struct UrgentRounds {
+    asked: u64,
+    done: u64,
+}
 
 /// Call this after posting anything that waits for the GPU.
 #[inline]
@@ -31,35 +40,56 @@ pub(crate) fn wake() {
 #[cold]
 fn wake_now() {
     static SPAWN: Once = Once::new();
-    let _alarm = lock(&ALARM.0);
+    let _rounds = lock(&ROUNDS);
     AWAKE.store(true, Ordering::SeqCst);
     SPAWN.call_once(|| _ = process::spawn("gpu-timed-read", run));
-    ALARM.1.notify_one();
+    CHANGED.notify_all();
+}
+
+/// Has the worker read what has finished, and let go of each context with nothing more to read.
+///
+/// A host that drops a context and opens another must get a new one. Calls no CUDA function.
+pub(crate) fn let_go_now() {
+    let mut rounds = lock(&ROUNDS);
+    rounds.asked += 1;
+    let ours = rounds.asked;
+    CHANGED.notify_all();
+    drop(CHANGED.wait_timeout_while(rounds, LONGEST_ROUND, |rounds| rounds.done < ours));
 }
 
 fn run() {
     let mut last_progress = Instant::now();
     loop {
         let quiet_for = last_progress.elapsed();
-        std::thread::sleep(if quiet_for < 5 * IDLE_AFTER { BUSY_PERIOD } else { SLOW_PERIOD });
+        let period = if quiet_for < 5 * IDLE_AFTER { BUSY_PERIOD } else { SLOW_PERIOD };
+        drop(
+            CHANGED.wait_timeout_while(lock(&ROUNDS), period, |rounds| rounds.asked == rounds.done),
+        );
+        let UrgentRounds { asked, done } = *lock(&ROUNDS);
+
+        let mut collector = lock(&COLLECTOR);
+        if collector.stopped {
+            lock(&ROUNDS).done = u64::MAX;
+            return CHANGED.notify_all();
+        }
         // Cleared before the mail is taken, so that anything posted later sets it again.
-        let may_sleep = quiet_for > SLEEP_AFTER && !lock(&COLLECTOR).is_waiting();
+        let may_sleep = quiet_for > SLEEP_AFTER && !collector.is_waiting();
         if may_sleep {
             AWAKE.store(false, Ordering::SeqCst);
         }
-        let mut collector = lock(&COLLECTOR);
-        if collector.stopped {
-            return;
-        }
-        if relaxed(|| collector.tend()) {
+        if relaxed(|| collector.tend(if asked > done { Duration::ZERO } else { IDLE_AFTER })) {
             last_progress = Instant::now();
         }
         if collector.is_waiting() {
             AWAKE.store(true, Ordering::SeqCst);
         }
         drop(collector);
+
+        let mut rounds = lock(&ROUNDS);
+        rounds.done = asked;
+        CHANGED.notify_all();
         if may_sleep {
-            drop(ALARM.1.wait_while(lock(&ALARM.0), |()| !AWAKE.load(Ordering::SeqCst)));
+            drop(CHANGED.wait_while(rounds, |_| !AWAKE.load(Ordering::SeqCst)));
             last_progress = Instant::now();
         }
     }
@@ -67,14 +97,16 @@ fn run() {
 
 impl Collector {
     /// One round of the worker. Returns whether anything had finished.
-    fn tend(&mut self) -> bool {
+    fn tend(&mut self, let_go_after: Duration) -> bool {
         self.traces.flush_if_due();
         // Unwatched, nothing warns us of a teardown. So a context in use is left to its own calls.
         let watched = cupti::watching().is_some();
-        let progressed = self.read(|_, unused_for| watched || unused_for >= IDLE_AFTER);
+        let progressed = self.read(|context, unused_for| {
+            may_read_in_background(context) && (watched || unused_for >= IDLE_AFTER)
+        });
         self.traces.stop_unused_records();
         for context in Context::all() {
-            if context.is_kept() && self.events.is_idle(context, IDLE_AFTER) {
+            if context.is_kept() && self.events.is_idle(context, let_go_after) {
                 context.let_go(|| {
                     self.take_mail();
                     self.events.has_samples(context)

@@ -1,5 +1,6 @@
 //! One life of a CUDA context: whether it is still there, and keeping it until samples are read.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
@@ -142,8 +143,7 @@ impl Context {
         }
         let mut retained = lock(&self.retained);
         if !self.is_kept() && std::mem::take(&mut *retained) {
-            // SAFETY: this gives back our own reference, which a reset leaves in place.
-            unsafe { (self.driver.call.primary_release)(self.device) };
+            release_primary(self.driver, self.device);
         }
     }
 
@@ -169,13 +169,27 @@ fn retain_primary(driver: &Driver, device: DeviceHandle) -> Option<ContextHandle
     driver.get(retain).ok()?
 }
 
+thread_local!(static RELEASING: Cell<bool> = const { Cell::new(false) });
+
+/// Gives back a reference of our own, which a reset leaves in place.
+fn release_primary(driver: &Driver, device: DeviceHandle) {
+    RELEASING.set(true);
+    // SAFETY: the call takes no pointer, and fails if nothing is retained.
+    unsafe { (driver.call.primary_release)(device) };
+    RELEASING.set(false);
+}
+
+/// For a callback, to tell our releases from the host's.
+pub(super) fn is_our_release() -> bool {
+    RELEASING.get()
+}
+
 /// The device's primary context, without creating it.
 fn primary_of(driver: &Driver, device: DeviceHandle) -> Option<ContextHandle> {
     if !primary_is_active(driver, device) {
         return None;
     }
     let primary = retain_primary(driver, device)?;
-    // SAFETY: this gives back the reference taken above.
-    unsafe { (driver.call.primary_release)(device) };
+    release_primary(driver, device);
     Some(primary)
 }

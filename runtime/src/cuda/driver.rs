@@ -31,6 +31,10 @@ functions!(Functions {
     stream_get_ctx = "cuStreamGetCtx"(StreamHandle, *mut Option<ContextHandle>);
     stream_get_id = "cuStreamGetId"(StreamHandle, *mut u64);
     stream_is_capturing = "cuStreamIsCapturing"(StreamHandle, *mut u32);
+    capture_get_info = "cuStreamGetCaptureInfo_v2"(
+        StreamHandle, *mut u32, *mut u64, *mut usize, *mut *const usize, *mut usize
+    );
+    capture_set_dependencies = "cuStreamUpdateCaptureDependencies"(StreamHandle, *const usize, usize, u32);
     exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
     event_create = "cuEventCreate"(*mut EventHandle, u32);
     event_record = "cuEventRecord_ptsz"(EventHandle, StreamHandle);

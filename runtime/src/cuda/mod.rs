@@ -19,5 +19,5 @@ pub(crate) use driver::{Driver, driver, first_error};
 pub(crate) use handles::{ContextHandle, DeviceHandle, StreamHandle};
 pub(crate) use label::{StreamLabel, StreamName};
 pub(crate) use marker::Marker;
-pub(crate) use stamps::{Stamp, StampRing};
+pub(crate) use stamps::{Fork, Stamp, StampRing};
 pub(crate) use stream::{Capture, LiveStream, Stream, StreamKey};

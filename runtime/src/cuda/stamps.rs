@@ -17,6 +17,7 @@ const PTX: &str = concat!(include_str!("stamp.ptx"), "\0");
 const SLOT_BITS: u32 = 18;
 const SLOTS: u64 = 1 << SLOT_BITS;
 const LAP_BITS: u32 = 16;
+const SET_DEPENDENCIES: u32 = 1;
 const HOST_REGISTER_DEVICEMAP: u32 = 2;
 
 /// The driver unregisters a dying context's memory some time after it stops answering for it.
@@ -128,9 +129,65 @@ impl StampKernel {
     }
 }
 
+/// What a start stamp did to the dependencies of a stream that may be a fork of the capture.
+///
+/// The host joins a fork by an event that it may record before our end stamp, and a capture with
+/// an unjoined node fails. So the stamps are taken out of the stream's dependencies again.
+pub(crate) struct Fork {
+    before: Vec<usize>,
+    start_stamp: Vec<usize>,
+}
+
 impl LiveStream<'_> {
     /// Adds a stamp with the low 48 bits of `tag` to the graph that this stream is capturing.
-    pub(crate) fn stamp(&self, mut tag: u64) -> Result<(), Reason> {
+    pub(crate) fn stamp_start(&self, tag: u64, may_be_fork: bool) -> Result<Option<Fork>, Reason> {
+        let before = may_be_fork.then(|| self.dependencies()).transpose()?;
+        self.stamp(tag)?;
+        before.map(|before| Ok(Fork { before, start_stamp: self.dependencies()? })).transpose()
+    }
+
+    pub(crate) fn stamp_end(&self, tag: u64, fork: Option<&Fork>) -> Result<(), Reason> {
+        let Some(Fork { before, start_stamp }) = fork else { return self.stamp(tag) };
+        let mut hosts = self.dependencies()?;
+        if let Some(place) = hosts.iter().position(|node| start_stamp.contains(node)) {
+            hosts.remove(place);
+            hosts.extend(before);
+            hosts.sort_unstable();
+            hosts.dedup();
+        }
+        let stamped = self.stamp(tag);
+        self.call(|driver| {
+            let set = driver.call.capture_set_dependencies;
+            // SAFETY: the stream is alive, and the nodes are from the graph that it is capturing.
+            driver.check(unsafe { set(self.handle, hosts.as_ptr(), hosts.len(), SET_DEPENDENCIES) })
+        })?;
+        stamped
+    }
+
+    /// The nodes that the next one captured on this stream will wait for.
+    fn dependencies(&self) -> Result<Vec<usize>, Reason> {
+        self.call(|driver| {
+            let (mut state, mut nodes) = (0, std::ptr::null());
+            // SAFETY: the stream is alive, and each pointer is to a local or may be null.
+            let count = driver.get(|count| unsafe {
+                (driver.call.capture_get_info)(
+                    self.handle,
+                    &raw mut state,
+                    null_mut(),
+                    null_mut(),
+                    &raw mut nodes,
+                    count,
+                )
+            })?;
+            if count == 0 || nodes.is_null() {
+                return Ok(Vec::new());
+            }
+            // SAFETY: the driver's array is valid until the next call on the stream.
+            Ok(unsafe { std::slice::from_raw_parts(nodes, count) }.to_vec())
+        })
+    }
+
+    fn stamp(&self, mut tag: u64) -> Result<(), Reason> {
         let context = self.live.context;
         let driver = context.driver;
         driver.within(context.handle, || {

@@ -47,7 +47,7 @@ pub(crate) struct Stream {
     gate: Gate,
     /// Found at first use, since a callback may not ask the driver.
     context: OnceLock<&'static Context>,
-    /// How many things any thread has been seen to queue on it.
+    /// How many things any thread has been seen to queue on it, and in the upper half how many were work.
     queued: AtomicU64,
 }
 
@@ -126,13 +126,18 @@ impl Stream {
     }
 
     #[inline]
-    pub(crate) fn note_queued(&self) {
-        self.queued.fetch_add(1, Ordering::Relaxed);
+    pub(crate) fn note_queued(&self, is_work: bool) {
+        self.queued.fetch_add(u64::from(is_work) << 32 | 1, Ordering::Relaxed);
     }
 
     #[inline]
     pub(crate) fn queued(&self) -> u64 {
         self.queued.load(Ordering::Relaxed)
+    }
+
+    /// `queued` is an earlier value of [`queued`](Self::queued).
+    pub(crate) fn has_work_since(&self, queued: u64) -> bool {
+        self.queued().wrapping_sub(queued) >> 32 != 0
     }
 
     /// Whether the handle, which the host vouches for, is still in the context that it was in.
@@ -180,7 +185,10 @@ impl Stream {
 impl LiveStream<'_> {
     /// The default streams are those of the current context, which other streams do not need.
     #[inline]
-    fn call<T>(&self, call: impl FnOnce(&Driver) -> Result<T, Reason>) -> Result<T, Reason> {
+    pub(super) fn call<T>(
+        &self,
+        call: impl FnOnce(&Driver) -> Result<T, Reason>,
+    ) -> Result<T, Reason> {
         let Context { driver, handle, .. } = *self.live.context;
         if self.handle.is_default() { driver.within(handle, || call(driver)) } else { call(driver) }
     }

@@ -24,7 +24,7 @@ pub(super) fn start() {
 
 fn publish_now() {
     let mut publisher = lock(&PUBLISHER);
-    publisher.publish(&collect::report_now(false));
+    publisher.publish(&collect::report_in_background(false));
 }
 
 pub(super) fn publish_last() {
@@ -37,7 +37,7 @@ pub(super) fn publish_last() {
 /// Publishes the calls that `reset` is about to forget.
 pub(crate) fn publish_around(reset: impl FnOnce()) {
     let mut publisher = lock(&PUBLISHER);
-    publisher.publish(&collect::report_now(false));
+    publisher.publish(&collect::report_in_background(false));
     reset();
     publisher.publish(&Report::default());
 }

@@ -18,7 +18,7 @@ pub(super) fn start() {
         let mut told = Vec::new();
         loop {
             std::thread::sleep(interval);
-            let report = crate::report();
+            let report = crate::collect::report_in_background(true);
             let finished = lock(&FINISHED);
             if *finished {
                 return;

@@ -27,15 +27,13 @@ pub(super) fn all(no_cuda: Option<&str>, paths: &[&Node], lost_stamps: u64) -> V
     let error = cuda::first_error().map(|error| {
         format!("the driver returned {error}; if a kernel faulted, find it with compute-sanitizer")
     });
-    let unstamped: BTreeSet<_> = (paths.iter().map(|path| path.row))
-        .filter(|row| row.unstamped.load(Ordering::Relaxed))
-        .map(|row| row.name.tidy())
-        .collect();
+    let unstamped = paths.iter().filter(|path| path.has_unstamped_work.load(Ordering::Relaxed));
+    let unstamped: BTreeSet<_> = unstamped.map(|path| path.row.name.tidy()).collect();
     let unstamped = unstamped.first().map(|first| {
         let others = if unstamped.len() > 1 { " and others" } else { "" };
         format!(
-            "replays of {first}{others} are not timed, because the capture was found too late; \
-             make any timed call before the capture begins, or name the stream"
+"replays of {first}{others} are not timed, because its part in the capture was found too \
+             late; call it once with GPU work before the capture begins, or name the stream"
         )
     });
     let lost = (lost_stamps > 0).then(|| {

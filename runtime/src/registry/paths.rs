@@ -1,7 +1,7 @@
 //! The shape of the call tree. Rows and nodes are made once and live for the process.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
@@ -51,8 +51,7 @@ pub(crate) struct Row {
     pub(super) label: Option<String>,
     /// Counts only as far as the warm-up.
     calls: AtomicU64,
-    /// It has been in a capture without stamps, and later captures must have the same shape.
-    pub(crate) unstamped: AtomicBool,
+
     #[cfg(feature = "nvtx")]
     pub(crate) range_name: String,
 }
@@ -84,11 +83,22 @@ pub(crate) struct Node {
     pub(crate) row: &'static Row,
     pub(crate) parent: Option<&'static Node>,
     pub(crate) warmup: u64,
+    /// Async calls that have begun and not ended, on any thread.
+    pub(crate) open_futures: AtomicU64,
     /// The `bytes` and `flops` of its captured calls, so long as they have all been the same.
     captured_work: Mutex<Option<Work>>,
+    /// Whether captures of it get stamps. The first decides, since all must have the same shape.
+    pub(crate) is_stamped: OnceLock<bool>,
+    pub(super) has_unstamped_work: AtomicBool,
 }
 
 impl Node {
+    /// For work that went into a graph with no stamps around it.
+    pub(crate) fn note_unstamped_work(&self) {
+        self.is_stamped.get_or_init(|| false);
+        self.has_unstamped_work.store(settings().graphs, Ordering::Relaxed);
+    }
+
     pub(crate) fn note_captured_work(&self, work: Work) {
         let mut known = lock(&self.captured_work);
         *known = Some(if known.is_none_or(|known| known == work) { work } else { Work::default() });
@@ -177,7 +187,6 @@ impl Paths {
                     name,
                     label: label.clone(),
                     calls: AtomicU64::new(0),
-                    unstamped: AtomicBool::new(false),
                 }));
                 *rows.entry(label).or_insert(row)
             }
@@ -191,8 +200,16 @@ impl Paths {
             return Some(node);
         }
         let id = NodeId(u16::try_from(self.nodes.len()).ok().filter(|_| has_room)?);
-        let node =
-            Box::leak(Box::new(Node { id, row, parent, warmup, captured_work: Mutex::default() }));
+        let node = Box::leak(Box::new(Node {
+            id,
+            row,
+            parent,
+            warmup,
+            captured_work: Mutex::default(),
+            is_stamped: OnceLock::new(),
+            has_unstamped_work: AtomicBool::new(false),
+            open_futures: AtomicU64::new(0),
+        }));
         self.nodes.push(node);
         self.children.insert(key, node);
         Some(node)

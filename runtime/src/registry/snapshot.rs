@@ -1,6 +1,7 @@
 //! Turns the registry into a [`Report`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 
@@ -45,10 +46,13 @@ impl Snapshot {
     pub(crate) fn into_report(mut self, running: &[NodeId]) -> Report {
         let paths = Node::all();
         self.nodes.resize_with(paths.len(), Default::default);
-        for node in running {
+        let futures = paths.iter().map(|path| (path.id, path.open_futures.load(Ordering::Relaxed)));
+        for (node, calls) in
+            running.iter().map(|&node| (node, 1)).chain(futures).filter(|&(_, calls)| calls > 0)
+        {
             let function = &mut self.nodes[node.index()].function;
-            function.calls += 1;
-            *function.unmeasured.entry(Reason::StillRunning).or_default() += 1;
+            function.calls += calls;
+            *function.unmeasured.entry(Reason::StillRunning).or_default() += calls;
         }
         let (names, never_called) = names(&paths);
         let no_cuda = notes::why_no_cuda();

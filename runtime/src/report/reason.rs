@@ -19,6 +19,8 @@ pub enum Reason {
     Captured,
     /// Its work went to another stream than the one being timed.
     OtherStream,
+    /// Its function had never queued anything before, so it was not being timed.
+    FirstWork,
     /// Its stream was destroyed before it returned.
     StreamDestroyed,
     /// Its context was destroyed or reset before the time could be read.

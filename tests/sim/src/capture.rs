@@ -29,6 +29,10 @@ pub struct Capture {
     mode: Mode,
     thread: usize,
     nodes: Vec<Node>,
+    /// Nodes that were taken out of a stream's dependencies, and so need no join.
+    dropped: Vec<usize>,
+    /// What `cuStreamGetCaptureInfo` last pointed to.
+    lent: Vec<usize>,
 }
 
 /// A place in a capture: the nodes that the next one will depend on.
@@ -116,7 +120,7 @@ impl Gpu {
         }
         let mut is_joined = vec![false; capture.nodes.len()];
         let dependencies = capture.nodes.iter().flat_map(|node| &node.after);
-        for &node in dependencies.chain(&end.after) {
+        for &node in dependencies.chain(&end.after).chain(&capture.dropped) {
             is_joined[node] = true;
         }
         if capture.is_invalid {
@@ -153,6 +157,8 @@ extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: Mode) -> Code {
             mode,
             thread,
             nodes: Vec::new(),
+            dropped: Vec::new(),
+            lent: Vec::new(),
         };
         gpu.captures.0.insert(capture, begun);
         Ok(())
@@ -190,6 +196,50 @@ extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Code {
 extern "C" fn cuThreadExchangeStreamCaptureMode(mode: &mut Mode) -> Code {
     call("cuThreadExchangeStreamCaptureMode", |gpu| {
         std::mem::swap(mode, &mut gpu.thread().capture_mode);
+        Ok(())
+    })
+}
+
+/// A node's handle is its index.
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCaptureInfo_v2(
+    stream: Handle,
+    status: Out<u32>,
+    _id: usize,
+    _graph: usize,
+    nodes: Out<*const usize>,
+    count: Out<usize>,
+) -> Code {
+    call("cuStreamGetCaptureInfo_v2", |gpu| {
+        let stream = gpu.resolve(stream)?;
+        let at = gpu.position(stream)?;
+        status.write(at.is_some().into());
+        if let Some(at) = at {
+            let lent = &mut gpu.captures.get(at.capture).lent;
+            *lent = at.after;
+            nodes.write(lent.as_ptr());
+            count.write(lent.len());
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuStreamUpdateCaptureDependencies(
+    stream: Handle,
+    nodes: *const usize,
+    count: usize,
+    flags: u32,
+) -> Code {
+    assert_eq!(flags, 1, "only replacing the dependencies is simulated");
+    // SAFETY: the caller passes that many nodes.
+    let after = unsafe { std::slice::from_raw_parts(nodes, count) }.to_vec();
+    call("cuStreamUpdateCaptureDependencies", |gpu| {
+        let stream = gpu.resolve(stream)?;
+        let Position { capture, after: before } = gpu.position(stream)?.ok_or(ILLEGAL_STATE)?;
+        let dropped = before.into_iter().filter(|node| !after.contains(node));
+        gpu.captures.get(capture).dropped.extend(dropped);
+        gpu.streams.get(stream).capture = Some(Position { capture, after });
         Ok(())
     })
 }

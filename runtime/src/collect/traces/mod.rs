@@ -7,37 +7,29 @@ mod coverage;
 mod traced_call;
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
 use self::traced_call::{Operation, TracedCall};
-use super::{BusySum, Claim, Joint, Mail};
+use super::{BusySum, Claim, Joint, Mail, TRACE_BACKLOG};
 use crate::clock::Tick;
 use crate::cuda::cupti::{self, Cupti, Delivery, Queues, Record};
 use crate::cuda::{Context, LiveContext, StreamName};
-use crate::limits;
+use crate::process;
 use crate::registry::{Registry, Ticket, registry};
 use crate::report::Reason;
 use crate::settings::settings;
 
 /// A flush takes about half a millisecond.
 const FLUSH_PERIOD: Duration = Duration::from_millis(20);
+/// A kernel that runs on and on keeps every record in its buffer from coming back. When others
+/// have piled up behind one for this long, it is given up.
+const GIVE_UP_AFTER: Duration = Duration::from_millis(250);
+const MOST_BEHIND_ONE: usize = 8192;
 /// How many items are filed under one lock.
 const BATCH: usize = 64;
-
-static WAITING: AtomicUsize = AtomicUsize::new(0);
-
-#[inline]
-pub(super) fn are_piling_up() -> bool {
-    WAITING.load(Ordering::Relaxed) > limits::TRACE_ITEMS / 8
-}
-
-#[inline]
-pub(crate) fn traces_have_room() -> bool {
-    WAITING.load(Ordering::Relaxed) < limits::TRACE_ITEMS
-}
 
 /// An entry in a thread's log.
 pub(crate) enum TraceItem {
@@ -65,7 +57,7 @@ pub(crate) enum TraceItem {
 
 impl Mail {
     pub(crate) fn post_trace(&mut self, item: TraceItem) {
-        WAITING.fetch_add(1, Ordering::Relaxed);
+        TRACE_BACKLOG.add_one();
         self.trace.push(item);
     }
 }
@@ -74,6 +66,8 @@ impl Mail {
 struct Log {
     items: VecDeque<TraceItem>,
     open: Vec<TracedCall>,
+    /// Since when its first item has been waiting.
+    stuck_since: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -91,6 +85,9 @@ pub(super) struct Traces {
 
 impl Traces {
     pub(super) fn add(&mut self, thread: u64, mail: &mut Mail) {
+        if !mail.expected.is_empty() {
+            process::run_before_driver_exits();
+        }
         self.records.extend(mail.expected.drain(..).map(|correlation| (correlation, Vec::new())));
         if !mail.trace.is_empty() {
             self.had_mail = true;
@@ -106,9 +103,10 @@ impl Traces {
         self.records_on || self.has_items()
     }
 
-    pub(super) fn has_ended_calls(&self) -> bool {
-        let mut items = self.logs.values().flat_map(|log| &log.items);
-        items.any(|item| matches!(item, TraceItem::Close { claim, busy, .. } if claim.is_some() || busy.is_some()))
+    /// How many items stand between the calls that have ended and their figures.
+    pub(super) fn owed(&self) -> usize {
+        let is_owed = |item: &TraceItem| matches!(item, TraceItem::Close { claim, busy, .. } if claim.is_some() || busy.is_some());
+        self.logs.values().filter_map(|log| Some(log.items.iter().rposition(is_owed)? + 1)).sum()
     }
 
     /// Records stay on between the calls of a function that needs them every time.
@@ -119,8 +117,8 @@ impl Traces {
     }
 
     pub(super) fn flush_if_due(&mut self) {
-        let crowded = WAITING.load(Ordering::Relaxed) > limits::TRACE_ITEMS / 16;
-        if crowded || self.last_flush.is_none_or(|last| last.elapsed() >= FLUSH_PERIOD) {
+        let period = if TRACE_BACKLOG.is_piling_up() { FLUSH_PERIOD / 20 } else { FLUSH_PERIOD };
+        if self.last_flush.is_none_or(|last| last.elapsed() >= period) {
             self.flush();
         }
     }
@@ -131,6 +129,11 @@ impl Traces {
         };
         self.last_flush = Some(Instant::now());
         cupti.flush(false);
+        let is_stuck =
+            |log: &Log| log.stuck_since.is_some_and(|since| since.elapsed() > GIVE_UP_AFTER);
+        if TRACE_BACKLOG.waiting() > MOST_BEHIND_ONE && self.logs.values().any(is_stuck) {
+            cupti.flush(true);
+        }
         // After a fault, the buffer with that context's records comes back only by force.
         for context in Context::all() {
             if !self.faulted.contains(&context.id)
@@ -174,10 +177,16 @@ impl Traces {
                 let mut registry = registry();
                 batch = (0..BATCH).map_while(|_| replay.step(log, &mut registry)).count();
                 done += batch;
+                if batch > 0 {
+                    log.stuck_since = None;
+                }
+            }
+            if !log.items.is_empty() {
+                log.stuck_since.get_or_insert_with(Instant::now);
             }
         }
         self.logs.retain(|_, log| !log.items.is_empty() || !log.open.is_empty());
-        WAITING.fetch_sub(done, Ordering::Relaxed);
+        TRACE_BACKLOG.remove(done);
         done > 0
     }
 }
@@ -208,7 +217,7 @@ impl Replay<'_> {
             let is_complete = match queues {
                 Queues::Kernel => has_record,
                 Queues::Transfer | Queues::Batch => false,
-                Queues::Unrecorded | Queues::Ordering => true,
+                Queues::Unrecorded | Queues::Join | Queues::Ordering => true,
             };
             if !is_complete && buffers_lent > self.complete_through {
                 return None;

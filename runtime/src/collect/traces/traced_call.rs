@@ -60,7 +60,7 @@ impl TracedCall {
         match (operation.queues, operation.records.is_empty()) {
             (Queues::Kernel, true) => self.failure = Some(operation.untimed_because),
             (Queues::Transfer | Queues::Batch, _) if operation.may_lack_records => {
-                self.failure = Some(operation.untimed_because)
+                self.failure = Some(operation.untimed_because);
             }
             // A graph may hold nothing but host functions.
             (Queues::Unrecorded | Queues::Batch, true) => {

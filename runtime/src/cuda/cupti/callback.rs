@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::Functions;
 use super::calls::{Effect, Queues, StreamArgument, WATCHED_CALLS, WatchedCall};
+use crate::cuda::context::is_our_release;
 use crate::cuda::{ContextHandle, DeviceHandle, StreamHandle};
 
 const DRIVER_DOMAIN: u32 = 1;
@@ -69,6 +70,7 @@ pub(crate) trait Watcher {
     fn stream_ends(stream: StreamHandle);
     /// The driver has not started on it, and holds no lock yet.
     fn teardown_requested(teardown: Teardown);
+    fn release_requested(device: DeviceHandle);
     /// The driver has started, whatever the cause.
     fn context_ends(context: ContextHandle);
 }
@@ -133,14 +135,18 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
     let stream = |argument| unsafe { read_stream(parameters, argument, call.per_thread) };
     if data.site == API_ENTER {
         match call.effect {
-            Effect::Queue(Queues::Ordering, _) => {}
-            Effect::Queue(..) => W::work_begins(correlation),
+            Effect::Queue(queues, _) if queues.is_work() => W::work_begins(correlation),
             Effect::DestroyStream => W::stream_ends(stream(StreamArgument::At(0))),
             Effect::DestroyContext => {
                 // SAFETY: the one parameter is a context.
                 if let Some(context) = unsafe { *parameters.cast::<Option<ContextHandle>>() } {
                     W::teardown_requested(Teardown::Context(context));
                 }
+            }
+            Effect::ReleaseDevice if !is_our_release() => {
+                // SAFETY: the one parameter is a device.
+
+                W::release_requested(unsafe { *parameters.cast() });
             }
             Effect::ResetDevice => {
                 // SAFETY: the one parameter is a device.
@@ -164,10 +170,10 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
             W::capture_began(stream(StreamArgument::At(0)), context);
         }
         Effect::EndCapture if status.is_some_and(|status| ENDS_A_CAPTURE.contains(&status)) => {
-            W::capture_ended()
+            W::capture_ended();
         }
         Effect::Record(argument) if stream(argument) == StreamHandle::LEGACY => {
-            W::queued_anywhere()
+            W::queued_anywhere();
         }
         _ => {}
     }

@@ -5,9 +5,9 @@
 
 use Effect::{
     BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, Record,
-    ResetDevice,
+    ReleaseDevice, ResetDevice,
 };
-use Queues::{Batch, Kernel, Ordering, Transfer, Unrecorded};
+use Queues::{Batch, Join, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
 
 /// What a call puts on its stream.
@@ -21,8 +21,17 @@ pub(crate) enum Queues {
     Batch,
     /// Work that gets no record.
     Unrecorded,
-    /// No work, but something that later work may have to wait for.
+    /// A wait for another stream's event.
+    Join,
+    /// No work, but something else that later work may have to wait for.
     Ordering,
+}
+
+impl Queues {
+    #[inline]
+    pub(crate) fn is_work(self) -> bool {
+        !matches!(self, Self::Join | Self::Ordering)
+    }
 }
 
 /// Where a call's parameters name the stream.
@@ -49,6 +58,7 @@ pub(super) enum Effect {
     DestroyStream,
     DestroyContext,
     ResetDevice,
+    ReleaseDevice,
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +146,7 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuMemDiscardAndPrefetchBatchAsync 791 792 => Queue(Unrecorded, At(56));
     cuMemBatchDecompressAsync 761 762 => Queue(Unrecorded, At(32));
 
-    cuStreamWaitEvent 295 436 => Queue(Ordering, At(0));
+    cuStreamWaitEvent 295 436 => Queue(Join, At(0));
     cuStreamWaitValue32 458 459 => Queue(Ordering, At(0));
     cuStreamWaitValue32_v2 659 660 => Queue(Ordering, At(0));
     cuStreamWaitValue64 473 474 => Queue(Ordering, At(0));
@@ -179,6 +189,8 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuStreamDestroy_v2 326 => DestroyStream;
     cuCtxDestroy 11 => DestroyContext;
     cuCtxDestroy_v2 322 => DestroyContext;
+    cuDevicePrimaryCtxRelease 387 => ReleaseDevice;
+    cuDevicePrimaryCtxRelease_v2 544 => ReleaseDevice;
     cuDevicePrimaryCtxReset 389 => ResetDevice;
     cuDevicePrimaryCtxReset_v2 545 => ResetDevice;
 };

@@ -146,6 +146,11 @@ pub(super) unsafe extern "C" fn on_request(
     bytes: *mut usize,
     most: *mut usize,
 ) {
+    if crate::process::is_forked_child() {
+        // SAFETY: CUPTI gives valid pointers, and takes a null buffer as a refusal.
+        unsafe { (*start, *bytes, *most) = (std::ptr::null_mut(), 0, 0) };
+        return;
+    }
     let mut buffers = lock(&BUFFERS);
     let mut buffer = buffers.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8]);
     // SAFETY: CUPTI gives three valid pointers, and the buffer stays in `lent` until it comes back.

@@ -60,6 +60,8 @@ fn cause_and_fix(reason: Reason) -> String {
              launches the graph.".into(),
         Reason::OtherStream => "the work went to another stream than the one being timed. If that is the rule, correct \
              or remove `stream =`, `use_stream` or GPU_TIMED_STREAM.".into(),
+        Reason::FirstWork => "the function had never queued anything before, so it was not being timed. Its later \
+             calls are. Name the stream to time them all.".into(),
         Reason::StreamDestroyed => "the stream was destroyed during the call. Keep it until the function has returned.".into(),
         Reason::ContextDestroyed => "the context was destroyed or reset before the time was read. Synchronise and call \
              gpu_timed::report() before that.".into(),

@@ -9,7 +9,7 @@ use gpu_timed::gpu_timed;
 use gpu_timed::report::Reason;
 
 use crate::host::process::{die_of, keep_doing, send, set_action};
-use crate::host::{Gpu, Lane, MS, US, hidden, named, named_idle, pause};
+use crate::host::{FOR_EVER, Gpu, Lane, MS, US, hidden, named, named_idle, pause};
 use crate::runner::Ending::{Exit, Signal};
 use crate::runner::{Ending, Run, Slack, Suite, built_library};
 
@@ -68,8 +68,6 @@ pub fn work() -> Lane {
 pub fn check_work(run: &Run) {
     run.measures("named[work]", 3, 20 * MS, Slack::QueueEmpty);
 }
-
-pub const FOR_EVER: u64 = 600_000 * MS;
 
 fn hung() {
     let lane = work();

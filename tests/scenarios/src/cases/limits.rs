@@ -3,9 +3,8 @@
 use gpu_timed::gpu_timed;
 use gpu_timed::report::Reason;
 
-use super::exits::FOR_EVER;
 use crate::host::process::{peak_resident_mb, resident_mb};
-use crate::host::{Gpu, Lane, MS, US, hidden, named, on_threads, start_timing};
+use crate::host::{FOR_EVER, Gpu, Lane, MS, US, hidden, named, on_threads, start_timing};
 use crate::runner::{Run, Slack, Suite};
 
 const PENDING_CALLS: u64 = 65_536;

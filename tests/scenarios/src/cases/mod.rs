@@ -1,15 +1,18 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod captures;
 mod driver;
 mod exits;
 mod faults;
 mod futures;
 mod graphs;
+mod learning;
 mod limits;
 mod measuring;
 mod misuse;
 mod random;
+mod recovery;
 mod settings;
 mod sharing;
 mod signals;
@@ -33,6 +36,9 @@ pub fn all() -> Suite {
         sharing::add,
         futures::add,
         graphs::add,
+        captures::add,
+        learning::add,
+        recovery::add,
         faults::add,
         signals::add,
         unavailable::add,

@@ -4,9 +4,9 @@ use gpu_timed::report::Reason;
 use libc::{SIGINT, SIGTERM};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::exits::{FOR_EVER, check_work, work};
+use super::exits::{check_work, work};
 use crate::host::process::{die_of, send, set_action};
-use crate::host::{Lane, MS, US, hidden, named, pause};
+use crate::host::{FOR_EVER, Lane, MS, US, hidden, named, pause};
 use crate::runner::Ending::Signal;
 use crate::runner::{Run, Slack, Suite};
 
@@ -17,7 +17,7 @@ pub fn add(suite: &mut Suite) {
         .ends(Signal(libc::SIGABRT));
     let overflow = || {
         let _lane = work();
-        overflow_the_stack(0);
+        overflow_the_stack();
     };
     suite.add("signals/stack-overflow", overflow, check_work).ends(Signal(libc::SIGABRT));
     for (name, number) in [("sigint", SIGINT), ("sigterm", SIGTERM)] {
@@ -149,6 +149,6 @@ fn abort_beside_a_timer() {
 }
 
 #[expect(unconditional_recursion)]
-fn overflow_the_stack(depth: u64) -> u64 {
-    std::hint::black_box(overflow_the_stack(depth + 1)) + 1
+fn overflow_the_stack() -> u64 {
+    std::hint::black_box(overflow_the_stack()) + 1
 }

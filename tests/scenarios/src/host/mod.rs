@@ -18,6 +18,7 @@ pub use lane::Lane;
 pub const US: u64 = 1_000;
 /// A millisecond, in nanoseconds.
 pub const MS: u64 = 1_000_000;
+pub const FOR_EVER: u64 = 600_000 * MS;
 
 /// Host work that takes at least `nanos`.
 pub fn pause(nanos: u64) {

@@ -61,7 +61,7 @@ fn main() -> Result {
     let gpu = gpu.and_then(|context| Ok(context.name()?));
     match &gpu {
         Ok(name) => {
-            println!("{name}; {} rounds, {} processes a way.", options.rounds, options.processes)
+            println!("{name}; {} rounds, {} processes a way.", options.rounds, options.processes);
         }
         Err(cause) => println!("Only host-only calls are measured, as there is {cause}."),
     }
