@@ -30,8 +30,18 @@ pub fn serve<Request: DeserializeOwned>(mut run: impl FnMut(Request) -> Result<R
 /// If the program's own path is unknown.
 pub fn this_program() -> Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg("--worker").env("GPU_TIMED_QUIET", "1");
+    command.arg("--worker");
     Ok(command)
+}
+
+/// Turns off the summaries of this program and its workers.
+///
+/// # Safety
+///
+/// No other thread may be running.
+pub unsafe fn silence_summaries() {
+    // SAFETY: the caller vouches that nothing else reads the environment.
+    unsafe { std::env::set_var("GPU_TIMED_QUIET", "1") };
 }
 
 struct Worker {

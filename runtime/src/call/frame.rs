@@ -27,7 +27,8 @@ pub(super) enum State {
     Steady,
 }
 
-/// Kept small, because moving it is much of what a call without GPU work costs.
+/// Plain and small, because moving it is much of what a call without GPU work costs.
+#[derive(Clone, Copy)]
 pub(super) struct Timing {
     pub(super) place: PlaceId,
     pub(super) ticket: Ticket,
@@ -36,11 +37,13 @@ pub(super) struct Timing {
     pub(super) method: Method,
 }
 
+#[derive(Clone, Copy)]
 pub(super) enum Method {
     Unmeasured(Reason),
     /// Only watched, since it is not expected to queue anything.
     Quiet,
-    Gpu(Box<GpuTiming>),
+    /// It also has a [`GpuTiming`].
+    Gpu,
 }
 
 pub(super) struct GpuTiming {

@@ -52,6 +52,14 @@ impl Thread {
             return self.pop_frame();
         }
         let place = self.timings.len() - timed;
+        if matches!(self.timings[place].method, Method::Gpu) {
+            let on_gpu = self.timings[place..]
+                .iter()
+                .filter(|timing| matches!(timing.method, Method::Gpu))
+                .count();
+            let place = self.gpu_timings.len() - on_gpu;
+            self.gpu_timings[place..].rotate_left(1);
+        }
         self.timings[place..].rotate_left(1);
         self.end_innermost(serial, polls);
     }
@@ -61,7 +69,7 @@ impl Thread {
         let now = Tick::now();
         let _errno = KeepErrno::new();
         self.pop_frame();
-        let Some(timing) = self.timings.last() else {
+        let Some(timing) = &self.timings.pop() else {
             return;
         };
         let reason = match timing.method {
@@ -69,13 +77,11 @@ impl Thread {
             Method::Quiet if self.activity.since(timing.since).operations == 0 => {
                 Some(Reason::NoGpuWork)
             }
-            Method::Quiet | Method::Gpu(_) => None,
+            Method::Quiet | Method::Gpu => None,
         };
         if reason.is_none() || polls.is_some() || self.name.is_some() {
-            return self.post(serial, polls, now);
+            return self.post(serial, timing, polls, now);
         }
         self.post_ended(&mut self.outbox.mail(), timing, now, reason);
-        // It owns nothing, and this saves asking.
-        std::mem::forget(self.timings.pop());
     }
 }

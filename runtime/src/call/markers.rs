@@ -72,8 +72,7 @@ impl Markers {
         if let Some(last) = &self.last
             && Arc::ptr_eq(&last.stream, stream)
             && last.counts == counts
-            // Otherwise the GPU has been idle since the marker, and that gap belongs to one side only.
-            && (now.since(last.marker.queued_after) < FRESH || live.live.is_ahead(&last.marker))
+            && is_still_now(&last.marker, live, now)
         {
             return Ok(Arc::clone(&last.marker));
         }
@@ -94,4 +93,17 @@ impl Markers {
         }
         Ok(marker)
     }
+}
+
+/// If not, the GPU has been idle since the marker, and that gap belongs to one side of it only.
+#[inline]
+fn is_still_now(marker: &Marker, stream: &LiveStream, now: Tick) -> bool {
+    if now.since(marker.reached_after.get()) < FRESH {
+        return true;
+    }
+    let is_ahead = stream.live.is_ahead(marker);
+    if is_ahead {
+        marker.reached_after.set(now);
+    }
+    is_ahead
 }

@@ -12,15 +12,22 @@ use crate::report::Reason;
 use crate::settings::settings;
 
 impl Thread {
-    /// Posts the innermost timing, which is that of the call with this serial.
     #[inline(never)]
-    pub(super) fn post(&mut self, serial: u64, mut polls: Option<&mut Polls>, now: Tick) {
-        let Some(timing) = &self.timings.pop() else { return };
+    pub(super) fn post(
+        &mut self,
+        serial: u64,
+        timing: &Timing,
+        mut polls: Option<&mut Polls>,
+        now: Tick,
+    ) {
+        let gpu = self.gpu_timings.pop_if(|_| matches!(timing.method, Method::Gpu));
+        let gpu = gpu.as_ref();
         let is_traced = self.tracer.traces(serial);
         let is_whole_call = polls.as_ref().is_none_or(|polls| polls.is_only_poll());
-        let reading = self.reading(timing, is_traced, is_whole_call, now);
+        let reading = self.reading(timing, gpu, is_traced, is_whole_call, now);
         let unmeasured = reading.as_ref().err().copied();
-        let on_timeline = self.add_to_timeline(timing, now);
+        let on_timeline =
+            self.add_to_timeline(timing, gpu.map_or(timing.began, |gpu| gpu.entered), now);
 
         let mut mail = self.outbox.mail();
         let busy = if let Some(polls) = &mut polls {
@@ -32,10 +39,7 @@ impl Thread {
         };
         let new_claim = || Claim {
             ticket: timing.ticket,
-            work: match &timing.method {
-                Method::Gpu(gpu) => gpu.work,
-                _ => Work::default(),
-            },
+            work: gpu.map_or_else(Work::default, |gpu| gpu.work),
             polls: polls.as_ref().map(|polls| polls.share()),
             busy: busy.as_ref().map(Joint::share),
             on_timeline,
@@ -79,10 +83,8 @@ impl Thread {
         mail.post_ended(Ended { ticket: timing.ticket, host: now.since(timing.began), unmeasured });
     }
 
-    fn add_to_timeline(&self, timing: &Timing, now: Tick) -> Option<SpanId> {
+    fn add_to_timeline(&self, timing: &Timing, entered: Tick, now: Tick) -> Option<SpanId> {
         let thread = (self.id, self.name.clone()?);
-        let entered =
-            if let Method::Gpu(gpu) = &timing.method { gpu.entered } else { timing.began };
         registry().timeline_of(timing.ticket)?.add_call(timing.ticket, thread, entered, now)
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::frame::{Method, Start, Timing};
+use super::frame::{GpuTiming, Method, Start, Timing};
 use super::placement::{Rule, Target, is_capturing};
 use super::thread::Thread;
 use crate::clock::Tick;
@@ -21,15 +21,15 @@ impl Thread {
     pub(super) fn reading(
         &mut self,
         timing: &Timing,
+        gpu: Option<&GpuTiming>,
         is_traced: bool,
         is_whole_call: bool,
         now: Tick,
     ) -> Result<Reading, Reason> {
-        let start = match &timing.method {
-            &Method::Unmeasured(reason) => return Err(reason),
-            Method::Quiet => &Start::Nothing(Reason::FirstWork),
-            Method::Gpu(gpu) => &gpu.start,
-        };
+        if let Method::Unmeasured(reason) = timing.method {
+            return Err(reason);
+        }
+        let start = gpu.map_or(&Start::Nothing(Reason::FirstWork), |gpu| &gpu.start);
         let (lost_because, guess) = match start {
             Start::Stamp(target, tag, fork) => {
                 return Err(self.end_graph(timing, target, *tag, fork.as_ref(), is_whole_call));

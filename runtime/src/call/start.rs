@@ -31,7 +31,8 @@ impl Thread {
                 Method::Quiet
             }
             placement => {
-                Method::Gpu(self.start_on_gpu(serial, place, ticket, work(), placement, must_trace))
+                self.start_on_gpu(serial, place, ticket, work(), placement, must_trace);
+                Method::Gpu
             }
         };
         let here = &self.places[place];
@@ -42,14 +43,7 @@ impl Thread {
             if ticket.phase.is_warmup() { State::Warmup } else { State::Steady },
         );
         let since = self.activity.mark();
-        // Built in place, which `push` would not do.
-        self.timings.extend(std::iter::once_with(|| Timing {
-            place,
-            ticket,
-            since,
-            method,
-            began: Tick::now(),
-        }));
+        self.timings.push(Timing { place, ticket, since, method, began: Tick::now() });
     }
 
     #[inline(never)]
@@ -61,7 +55,7 @@ impl Thread {
         work: Work,
         placement: Placement,
         must_trace: bool,
-    ) -> Box<GpuTiming> {
+    ) {
         // Turning records on takes a while, so it comes before the start marker.
         if let Some(cupti) = cupti::watching()
             && !placement.is_captured()
@@ -71,20 +65,18 @@ impl Thread {
             self.tracer.open(cupti, &self.outbox, (serial, ticket), self.activity.mark(), optional);
         }
 
-        // Allocated before the marker is queued, to keep that time out of the span.
-        let start = Start::Nothing(if TRACE_BACKLOG.has_room() {
-            Reason::NoRecords
-        } else {
-            Reason::Backlog
-        });
-        let mut timing = Box::new(GpuTiming { start, work, entered: Tick::now() });
+        let entered = Tick::now();
         let start = match placement {
-            Placement::Events(target) => self.start_events(target, timing.entered),
+            Placement::Events(target) => self.start_events(target, entered),
             Placement::Graph(target) => self.start_graph(target, place, ticket, work),
-            _ => return timing,
+            _ if TRACE_BACKLOG.has_room() => Err(Reason::NoRecords),
+            _ => Err(Reason::Backlog),
         };
-        timing.start = start.unwrap_or_else(Start::Nothing);
-        timing
+        self.gpu_timings.push(GpuTiming {
+            start: start.unwrap_or_else(Start::Nothing),
+            work,
+            entered,
+        });
     }
 
     fn wants_records(&mut self, place: PlaceId, ticket: Ticket, placement: &Placement) -> bool {

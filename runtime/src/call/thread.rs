@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::activity::Activity;
 use super::declared::Declared;
-use super::frame::{Frame, Timing};
+use super::frame::{Frame, GpuTiming, Timing};
 use super::markers::Markers;
 use super::places::Places;
 use super::streams::Streams;
@@ -33,6 +33,8 @@ pub(super) struct Thread {
     pub(super) frames: Vec<Frame>,
     /// One for each of those that is not skipped.
     pub(super) timings: Vec<Timing>,
+    /// One for each of those that is timed on the GPU.
+    pub(super) gpu_timings: Vec<GpuTiming>,
     pub(super) declared: Declared,
     pub(super) streams: Streams,
     pub(super) activity: Activity,
@@ -80,6 +82,7 @@ impl Thread {
             places: Places::default(),
             frames: Vec::new(),
             timings: Vec::new(),
+            gpu_timings: Vec::new(),
             declared: Declared::default(),
             streams: Streams::new(id),
             activity: Activity::default(),
@@ -118,5 +121,8 @@ fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     thread.places.hand_on();
     Stream::close_of_thread(thread.id);
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
-    std::mem::forget((std::mem::take(&mut thread.timings), std::mem::take(&mut thread.declared)));
+    std::mem::forget((
+        std::mem::take(&mut thread.gpu_timings),
+        std::mem::take(&mut thread.declared),
+    ));
 }

@@ -174,8 +174,8 @@ impl Reading {
             && let Some(timeline) = registry.timeline_of(claim.ticket)
         {
             let clock = GpuClock::Events(context.id);
-            timeline.pair(clock, positions.0, start.queued_after);
-            timeline.pair(clock, positions.1, end.queued_after);
+            timeline.pair(clock, positions.0, start.reached_after.get());
+            timeline.pair(clock, positions.1, end.reached_after.get());
             timeline.add_gpu(call, stream, clock, positions);
         }
         if let Some(tally) = registry.tally(claim.ticket) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::context::{Context, LiveContext};
 use super::driver::NOT_READY;
 use super::handles::EventHandle;
-use crate::clock::Tick;
+use crate::clock::{SharedTick, Tick};
 use crate::report::Reason;
 use crate::sync::lock;
 
@@ -13,8 +13,8 @@ use crate::sync::lock;
 pub(crate) struct Marker {
     context: &'static Context,
     event: EventHandle,
-    /// A host time just before it was queued, so the GPU cannot have reached it earlier.
-    pub(crate) queued_after: Tick,
+    /// The latest host time at which the GPU is known not to have reached it.
+    pub(crate) reached_after: SharedTick,
     /// Where the timeline put it, so that calls that share it meet exactly.
     pub(crate) position: OnceLock<i64>,
 }
@@ -46,8 +46,12 @@ impl LiveContext<'_> {
             })?,
         };
         // Allocating first keeps that time out of the span that this marker starts.
-        let marker =
-            Arc::new(Marker { context, event, queued_after: now, position: OnceLock::new() });
+        let marker = Arc::new(Marker {
+            context,
+            event,
+            reached_after: SharedTick::new(now),
+            position: OnceLock::new(),
+        });
         driver.check(record(event)).map(|()| marker)
     }
 

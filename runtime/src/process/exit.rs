@@ -55,3 +55,12 @@ pub(super) fn finish(longest_wait: Duration) {
         });
     });
 }
+
+/// Writes no file: this may be a launcher, whose workers have written theirs under the same names.
+#[cfg(target_os = "linux")]
+pub(super) fn tell_of_no_calls() {
+    let report = crate::registry::report_of_no_calls();
+    if !report.never_called.is_empty() && crate::settings::settings().enabled {
+        output::summary(&report);
+    }
+}

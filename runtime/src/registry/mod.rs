@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 pub(crate) use paths::{Destination, Node, NodeId, find_node};
+#[cfg(target_os = "linux")]
+pub(crate) use snapshot::report_of_no_calls;
 pub(crate) use tally::{Sample, Source, Tally, Work};
 pub(crate) use ticket::{Phase, Ticket};
 pub(crate) use timeline::{GpuClock, Recorder, SpanId};

@@ -90,6 +90,11 @@ impl Snapshot {
     }
 }
 
+#[cfg(target_os = "linux")]
+pub(crate) fn report_of_no_calls() -> Report {
+    Report { never_called: names(&[]).1, ..Report::default() }
+}
+
 /// The name to show for each function that was called, and the names of those that were not.
 fn names(paths: &[&Node]) -> (FxHashMap<Name, String>, Vec<String>) {
     let uncalled: Vec<_> = Site::never_called()

@@ -27,10 +27,10 @@ struct Options {
     #[arg(default_value = "2048")]
     tokens: Vec<NonZeroUsize>,
     /// Rounds of each way
-    #[arg(long, default_value = "12")]
+    #[arg(long, default_value = "8")]
     rounds: NonZeroUsize,
     /// Steps in a round
-    #[arg(long, default_value = "10")]
+    #[arg(long, default_value = "30")]
     steps: NonZeroU64,
     /// Processes of each way. Each takes about 3 GB of GPU memory
     #[arg(long, default_value = "2")]
@@ -55,6 +55,9 @@ impl Way {
 }
 
 fn main() -> Result {
+    // SAFETY: no thread has been started.
+    unsafe { workers::silence_summaries() };
+
     let options = Options::parse();
     if let Some(way) = options.worker {
         return serve(way);

@@ -12,7 +12,7 @@ pub fn add(suite: &mut Suite) {
     {
         let check = |run: &Run| run.equal("stderr", run.stderr.as_str(), "");
         let scenario = suite.add(format!("driver/{name}"), program, check);
-        scenario.summaries(0).without_report();
+        scenario.summaries(0).without_report().env("GPU_TIMED", "off");
         if name == "order" {
             scenario.alone();
         }

@@ -37,6 +37,11 @@ pub fn add(suite: &mut Suite) {
     if cfg!(panic = "unwind") {
         suite.add("exits/panic-caught", caught, check_caught);
     }
+    let check = |run: &Run| {
+        run.says("no timed function was called");
+        run.says("never called: ");
+    };
+    suite.add("exits/no-timed-call", || {}, check).host_only().summaries(0).without_report();
     suite.add("exits/fork", forks, check_work).also_unwatched();
 
     let scenario = suite.add("exits/plugin", plugin, check_plugin);

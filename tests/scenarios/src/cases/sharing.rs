@@ -6,6 +6,11 @@ use crate::host::{Gpu, Lane, MS, US, hidden, named, on_threads, pause};
 use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
+    let check = |run: &Run| {
+        run.measures("first", ROUNDS, 3 * MS, Slack::QueueEmpty);
+        run.measures("second", ROUNDS, 6 * MS, Slack::QueueEmpty);
+    };
+    suite.add("sharing/overlapping-scopes", overlapping_scopes, check).also_unwatched();
     let scenario = suite.add("sharing/between-calls", between_calls, check_between);
     scenario.also_unwatched().alone();
     suite.add("sharing/gaps-in-callers", gaps, check_gaps).alone();
@@ -114,4 +119,21 @@ fn check_gaps(run: &Run) {
         let slack = if name.starts_with("host") { 500 } else { 150 };
         run.measures(&format!("caller[{name}]"), ROUNDS, truth, Slack::Nanos(slack * US));
     }
+}
+
+/// The first scope ends while the second, and one that sampling passes over, are still open.
+fn overlapping_scopes() {
+    let gpu = Gpu::open();
+    let lane = gpu.lane();
+    for _ in 0..ROUNDS {
+        let first = gpu_timed::scope!("first", stream = lane.stream);
+        lane.spin(MS);
+        let skipped = gpu_timed::scope!("skipped", sample = 1_000_000);
+        let second = gpu_timed::scope!("second", stream = lane.stream);
+        lane.spin(2 * MS);
+        drop((first, skipped));
+        lane.spin(4 * MS);
+        drop(second);
+    }
+    gpu.sync();
 }

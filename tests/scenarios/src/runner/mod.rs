@@ -103,6 +103,9 @@ pub fn main(suite: &Suite) -> ExitCode {
         println!("failed: {name}");
     }
     println!("{} passed, {} failed", total - failed.len(), failed.len());
+    // The runner holds the timed functions too, and would list them as never called.
+    // SAFETY: the threads that ran the scenarios have ended.
+    unsafe { std::env::set_var("GPU_TIMED_QUIET", "1") };
     // `cargo test` gives its filter to every test program, so there an empty selection is normal.
     ExitCode::from(u8::from(!failed.is_empty() || (total == 0 && !cfg!(test))))
 }

@@ -47,6 +47,19 @@ pub struct Job {
     pub steps: usize,
 }
 
+impl Shape {
+    /// The kernels in one step.
+    pub fn kernels(self) -> usize {
+        match self {
+            Self::Host => 0,
+            Self::Flat | Self::Outside => 1,
+            Self::Lone => 2,
+            Self::Tree => 4,
+            Self::Coarse | Self::Graph => BATCH,
+        }
+    }
+}
+
 impl Case {
     pub const fn new(shape: Shape, kernel_us: u64, threads: usize) -> Self {
         Self { shape, kernel_us, threads }
@@ -54,16 +67,12 @@ impl Case {
 
     /// The steps that keep an untimed round running for roughly `length`.
     pub fn steps(self, length: Duration) -> usize {
-        let kernels = match self.shape {
-            Shape::Host => return (length.as_nanos() / 100) as usize,
-            Shape::Flat | Shape::Outside => 1,
-            Shape::Lone => 2,
-            Shape::Tree => 4,
-            Shape::Coarse | Shape::Graph => BATCH,
-        };
+        if self.shape == Shape::Host {
+            return (length.as_nanos() / 100) as usize;
+        }
         // Threads take turns in the driver. Long kernels get longer rounds, to have enough calls.
         let kernel_us = (self.kernel_us as usize).min(400).max(4 * self.threads);
-        (length.as_micros() as usize / (kernels * kernel_us)).max(2)
+        (length.as_micros() as usize / (self.shape.kernels() * kernel_us)).max(2)
     }
 
     /// The timed calls in a round, or its launches if it has none.

@@ -17,7 +17,7 @@ use gpu_timed_examples::open_gpu;
 use gpu_timed_overhead::Result;
 use gpu_timed_overhead::round::Round;
 use gpu_timed_overhead::table::{Cost, HEADING, Time};
-use gpu_timed_overhead::workers::{Workers, alternate};
+use gpu_timed_overhead::workers::{self, Workers, alternate};
 
 use cases::{Case, Job, Shape};
 use targets::Costs;
@@ -53,6 +53,9 @@ struct Options {
 }
 
 fn main() -> Result {
+    // SAFETY: no thread has been started.
+    unsafe { workers::silence_summaries() };
+
     let options = Options::parse();
     if options.worker {
         return worker::serve(!options.no_gpu);
@@ -171,8 +174,8 @@ fn excused(case: Case, way: Way) -> &'static [Reason] {
     }
 }
 
-/// No way may read less than the kernels spin. gpu-timed may read 5 µs + 1% more, or a little more
-/// than the pair does where launches leave gaps that any span includes.
+/// No way may read less than the kernels spin. gpu-timed may read 5 µs + 1% more, beyond the time
+/// that an idle GPU waits for the call's launches, or a little more than the pair where threads contend.
 fn check_median(cost: &mut Cost, case: Case, way: Way, pair: Option<&Cost>) {
     let Some(truth) = case.true_time() else {
         return;
@@ -180,7 +183,12 @@ fn check_median(cost: &mut Cost, case: Case, way: Way, pair: Option<&Cost>) {
     let longest = match pair {
         Some(pair) if way.is_gpu_timed() => {
             let by_pair = Duration::from_nanos((1.25 * pair.innermost_ns) as u64);
-            (truth.mul_f64(1.01) + Duration::from_micros(5)).max(by_pair)
+            let step_ns =
+                (cost.untimed_ns + cost.added_ns) * case.calls(1) as f64 / case.threads as f64;
+            let launch = Duration::from_nanos(step_ns as u64) / case.shape.kernels() as u32;
+            let launches = if case.shape == Shape::Coarse { cases::BATCH as u32 } else { 1 };
+            let idle = if case.kernel_us == 0 { launch * launches } else { Duration::ZERO };
+            (truth.mul_f64(1.01) + Duration::from_micros(5) + idle).max(by_pair)
         }
         _ => truth + Duration::from_millis(1),
     };
