@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cuda::{Stream, StreamKey};
+use crate::cuda::Stream;
 
 /// A point in a thread's activity.
 #[derive(Clone, Copy, Default)]
@@ -22,8 +22,6 @@ pub(super) struct Activity {
     pub(super) capture: Option<Arc<Stream>>,
     /// Whether that is the stream that the capture began on, and not a fork.
     pub(super) saw_capture_begin: bool,
-    /// The stream that last waited for another, and how many operations came before that.
-    last_join: Option<(StreamKey, u64)>,
 }
 
 /// The work of one call.
@@ -49,16 +47,6 @@ impl Activity {
         self.now.operations += 1;
         self.now.executed += u64::from(executed);
         executed
-    }
-
-    #[inline]
-    pub(super) fn note_join(&mut self, stream: &Stream) {
-        self.last_join = Some((stream.key, self.now.operations));
-    }
-
-    /// Whether `stream` has waited for another since the last operation.
-    pub(super) fn ends_joined_in(&self, stream: &Stream) -> bool {
-        self.last_join == Some((stream.key, self.now.operations))
     }
 
     #[inline]

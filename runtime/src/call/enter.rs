@@ -95,10 +95,10 @@ impl Thread {
         let node = self.places[place].node;
         let inherited = self.caller_is_in_warmup();
         // A captured call runs nothing, so the warm-up is left for its replays.
-        let phase = match (is_captured, inherited) {
-            (false, _) => node.row.next_phase(node.warmup, inherited),
-            (true, true) => Phase::Warmup { first: false, inherited },
-            (true, false) => Phase::Steady,
+        let phase = if is_captured {
+            Phase::new(false, false, inherited)
+        } else {
+            node.row.next_phase(node.warmup, inherited)
         };
         let recursive = self.frames.last().is_some_and(|caller| caller.node.id == node.id);
         Ticket { node: node.id, epoch: registry::epoch(), phase, recursive }

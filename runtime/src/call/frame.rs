@@ -8,7 +8,7 @@ use super::places::PlaceId;
 use crate::clock::Tick;
 use crate::collect::Tag;
 use crate::cuda::{Fork, Marker};
-use crate::registry::{Node, Ticket, Work};
+use crate::registry::{Node, Phase, Ticket, Work};
 use crate::report::Reason;
 
 /// Every call in the tree has one.
@@ -27,6 +27,13 @@ pub(super) enum State {
     Steady,
 }
 
+impl From<Phase> for State {
+    #[inline]
+    fn from(phase: Phase) -> Self {
+        if phase.is_warmup() { Self::Warmup } else { Self::Steady }
+    }
+}
+
 /// Plain and small, because moving it is much of what a call without GPU work costs.
 #[derive(Clone, Copy)]
 pub(super) struct Timing {
@@ -35,6 +42,7 @@ pub(super) struct Timing {
     pub(super) since: Mark,
     pub(super) began: Tick,
     pub(super) method: Method,
+    pub(super) is_poll: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use super::frame::State;
 use super::placement::Placement;
 use super::thread::Thread;
+use super::tracer::LONGEST_OPTIONAL;
 use super::{Call, StreamChoice, label, leave};
 use crate::collect::{BusySum, Claim, Ended, Joint, PollSum};
 use crate::process;
@@ -30,10 +31,12 @@ pub(super) struct Polls {
     ticket: Ticket,
     work: Work,
     count: u64,
+    /// Its operations so far. A poll counts as some too, since it turns records on and off.
+    length: u64,
     is_complete: bool,
     host: Nanos,
     gpu: Joint<PollSum>,
-    /// If the first poll is traced, all are.
+    /// If the first poll is traced, all are, until the call proves long.
     busy: Option<Joint<BusySum>>,
 }
 
@@ -50,6 +53,7 @@ impl Polls {
     pub(super) fn add(
         &mut self,
         host: Nanos,
+        operations: u64,
         is_traced: bool,
         unmeasured: Option<Reason>,
     ) -> Option<Joint<BusySum>> {
@@ -58,12 +62,13 @@ impl Polls {
         }
         self.count += 1;
         self.host += host;
-        let busy = self.busy.as_ref().filter(|_| unmeasured != Some(Reason::NoGpuWork))?;
-        if !is_traced || unmeasured.is_some() {
+        self.length += operations + 16;
+        let has_work = unmeasured != Some(Reason::NoGpuWork);
+        let lacks_records = has_work && (!is_traced || unmeasured.is_some());
+        if let Some(busy) = self.busy.take_if(|_| lacks_records || self.length > LONGEST_OPTIONAL) {
             busy.spoil();
-            return None;
         }
-        Some(busy.share())
+        self.busy.as_ref().filter(|_| has_work).map(Joint::share)
     }
 }
 
@@ -90,6 +95,7 @@ impl Call<'_> {
                     ticket: thread.ticket(place, false),
                     work: self.work(),
                     count: 0,
+                    length: 0,
                     is_complete: false,
                     host: Nanos(0),
                     gpu: Joint::default(),
@@ -139,6 +145,9 @@ impl AsyncCall {
                 );
                 // It is counted among the open futures instead.
                 thread.places[place].counters.add_running(-1);
+                if let Some(timing) = thread.timings.last_mut() {
+                    timing.is_poll = true;
+                }
             }
             (Some(node), None) => thread.push_frame(serial, node, State::Skipped),
             (None, _) => {}

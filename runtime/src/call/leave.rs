@@ -32,40 +32,14 @@ pub(super) fn end(serial: u64, polls: Option<&mut Polls>) {
 
 impl Thread {
     #[inline(always)]
-    fn pop_frame(&mut self) {
+    pub(super) fn pop_frame(&mut self) {
         #[cfg(feature = "nvtx")]
         super::ranges::pop();
         self.frames.pop();
     }
 
-    /// A `scope!` guard may be dropped before a later one. A declaration has no frame at all.
     #[inline(never)]
-    fn end_out_of_order(&mut self, serial: u64, polls: Option<&mut Polls>) {
-        let Some(place) = self.frames.iter().rposition(|frame| frame.serial == serial) else {
-            return;
-        };
-        let is_skipped = self.frames[place].state == State::Skipped;
-        let timed =
-            self.frames[place..].iter().filter(|frame| frame.state != State::Skipped).count();
-        self.frames[place..].rotate_left(1);
-        if is_skipped {
-            return self.pop_frame();
-        }
-        let place = self.timings.len() - timed;
-        if matches!(self.timings[place].method, Method::Gpu) {
-            let on_gpu = self.timings[place..]
-                .iter()
-                .filter(|timing| matches!(timing.method, Method::Gpu))
-                .count();
-            let place = self.gpu_timings.len() - on_gpu;
-            self.gpu_timings[place..].rotate_left(1);
-        }
-        self.timings[place..].rotate_left(1);
-        self.end_innermost(serial, polls);
-    }
-
-    #[inline(never)]
-    fn end_innermost(&mut self, serial: u64, polls: Option<&mut Polls>) {
+    pub(super) fn end_innermost(&mut self, serial: u64, polls: Option<&mut Polls>) {
         let now = Tick::now();
         let _errno = KeepErrno::new();
         self.pop_frame();

@@ -15,6 +15,7 @@ mod future;
 mod label;
 mod leave;
 mod markers;
+mod overlap;
 mod placement;
 mod places;
 mod plan;

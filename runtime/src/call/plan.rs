@@ -46,9 +46,14 @@ impl Default for Plan {
 }
 
 impl Plan {
-    /// For another thread, which draws its own samples.
+    /// For another thread, which draws its own samples and may do otherwise, so its first call is traced.
     pub(super) fn handed_on(&self) -> Self {
-        Self { skips_are_sure: None, ..self.clone() }
+        Self {
+            skips_are_sure: None,
+            streak: self.streak.min(self.needed_streak),
+            calls_without_work: self.calls_without_work.map(|calls| calls.min(QUIET_AFTER - 1)),
+            ..self.clone()
+        }
     }
 
     #[inline]

@@ -31,7 +31,8 @@ impl Thread {
 
         let mut mail = self.outbox.mail();
         let busy = if let Some(polls) = &mut polls {
-            polls.add(now.since(timing.began), is_traced, unmeasured)
+            let operations = self.activity.since(timing.since).operations;
+            polls.add(now.since(timing.began), operations, is_traced, unmeasured)
         } else {
             self.post_ended(&mut mail, timing, now, unmeasured);
             let has_busy = is_traced && unmeasured.is_none() && !timing.ticket.phase.is_warmup();

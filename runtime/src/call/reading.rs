@@ -91,10 +91,7 @@ impl Thread {
             || match target.rule {
                 // Another thread may queue the call's work, or the call may only wait.
                 Rule::Obeyed if seen.operations == 0 => target.stream.queued() != target.queued,
-                Rule::Obeyed => {
-                    target.stream.has_work_since(target.queued)
-                        || self.activity.ends_joined_in(&target.stream)
-                }
+                Rule::Obeyed => target.stream.has_work_since(target.queued),
                 Rule::Given | Rule::Seen => {
                     seen.only_stream.is_some_and(|only| Arc::ptr_eq(only, &target.stream))
                 }
@@ -120,6 +117,8 @@ impl Thread {
         self.check(timing, target)?;
         let live = target.stream.enter(target.driver)?;
         if live.capture()? != Capture::None {
+            // The call has forked its stream into a capture, too late for a start stamp.
+            self.places[timing.place].node.note_unstamped_work();
             return Err(Reason::Captured);
         }
         let end = self.markers.mark(&target.stream, &live, now)?;
@@ -151,8 +150,12 @@ impl Thread {
     ) -> Reason {
         let verdict =
             if is_whole_call { self.check(timing, target).err() } else { Some(Reason::Captured) };
+        let only_stream = self.activity.since(timing.since).only_stream;
+        let ran_eagerly =
+            only_stream.is_some_and(|stream| is_capturing(target.driver, stream) == Ok(false));
+        let tag = if ran_eagerly { tag.end_uncounted() } else { tag.end(verdict) };
         let stamped = target.stream.enter(target.driver).and_then(|live| match live.capture()? {
-            Capture::Active => live.stamp_end(tag.end(verdict), fork),
+            Capture::Active => live.stamp_end(tag, fork),
             Capture::None | Capture::Blocked => Ok(()),
         });
         stamped.err().unwrap_or(Reason::Captured)

@@ -1,6 +1,6 @@
 //! Starts the clocks of a call: kernel records if it needs them, then its first marker or stamp.
 
-use super::frame::{GpuTiming, Method, Start, State, Timing};
+use super::frame::{GpuTiming, Method, Start, Timing};
 use super::placement::{Placement, Rule, Target};
 use super::places::PlaceId;
 use super::thread::Thread;
@@ -37,13 +37,16 @@ impl Thread {
         };
         let here = &self.places[place];
         here.counters.add_running(1);
-        self.push_frame(
-            serial,
-            here.node,
-            if ticket.phase.is_warmup() { State::Warmup } else { State::Steady },
-        );
+        self.push_frame(serial, here.node, ticket.phase.into());
         let since = self.activity.mark();
-        self.timings.push(Timing { place, ticket, since, method, began: Tick::now() });
+        self.timings.push(Timing {
+            place,
+            ticket,
+            since,
+            method,
+            is_poll: false,
+            began: Tick::now(),
+        });
     }
 
     #[inline(never)]

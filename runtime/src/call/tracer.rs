@@ -8,7 +8,7 @@ use crate::registry::Ticket;
 
 /// A call that is traced only for `busy` is let go after this many operations, so that one long
 /// outer call does not slow the whole run.
-const LONGEST_OPTIONAL: u64 = 16_384;
+pub(super) const LONGEST_OPTIONAL: u64 = 16_384;
 
 pub(super) struct OpenTrace {
     call: u64,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::markers::note_queued;
 use super::thread::Thread;
 use crate::collect;
-use crate::cuda::cupti::{Operation, Queues, Teardown, Watcher};
+use crate::cuda::cupti::{Operation, Teardown, Watcher};
 use crate::cuda::{Context, ContextHandle, DeviceHandle, Stream, StreamHandle};
 
 static OPEN_CAPTURES: AtomicUsize = AtomicUsize::new(0);
@@ -42,9 +42,7 @@ impl Watcher for Notes {
             if operation.succeeded {
                 let stream = thread.streams.seen(operation.stream, operation.context);
                 note_queued(Some(stream), is_work);
-                if operation.queues == Queues::Join {
-                    thread.activity.note_join(stream);
-                }
+
                 if is_work && thread.activity.note_work(stream) {
                     runs_on = stream.name;
                 }

@@ -166,7 +166,8 @@ fn report_now(with_timeline: bool, may_read: fn(&Context) -> bool) -> Report {
     collector.report(with_timeline)
 }
 
-/// Forgets everything measured so far, including calls that are running or still in flight.
+/// Forgets everything measured so far, including calls that are in flight. A call that is running
+/// shows as `still_running` until it returns, and is then forgotten too.
 ///
 /// Functions that have had their warm-up do not have it again. Graph replays count when they
 /// finish, so synchronise first to leave out those in flight.

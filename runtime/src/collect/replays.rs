@@ -14,13 +14,17 @@ use crate::report::Reason;
 
 /// How many stamps are read in one round at most, so that a busy graph cannot hold up a report.
 const MOST_AT_ONCE: usize = 1 << 19;
-const SERIAL_BITS: u32 = 28;
+const SERIAL_BITS: u32 = 27;
+const END: u64 = 1;
+const UNCOUNTED: u64 = 1 << 3;
+const RECURSIVE: u64 = 1 << 4;
+const FLAG_BITS: u32 = 5;
 const VERDICTS: [Option<Reason>; 4] =
     [None, Some(Reason::NoGpuWork), Some(Reason::OtherStream), Some(Reason::Captured)];
 
 /// Names one captured call. It says all that a replay needs, so capturing stores nothing.
 ///
-/// From the lowest bit: 1 for an end, 2 of verdict, 1 for recursion, the serial, and the node.
+/// From the lowest bit: [`END`], two of verdict, [`UNCOUNTED`], [`RECURSIVE`], the serial, and the node.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Tag(u64);
 
@@ -28,7 +32,10 @@ impl Tag {
     pub(crate) fn new(node: NodeId, recursive: bool) -> Self {
         static SERIAL: AtomicU32 = AtomicU32::new(0);
         let serial = u64::from(SERIAL.fetch_add(1, Ordering::Relaxed)) % (1 << SERIAL_BITS);
-        Self((u64::from(node.0) << SERIAL_BITS | serial) << 4 | u64::from(recursive) << 3)
+        Self(
+            (u64::from(node.0) << SERIAL_BITS | serial) << FLAG_BITS
+                | (u64::from(recursive) * RECURSIVE),
+        )
     }
 
     pub(crate) fn start(self) -> u64 {
@@ -38,15 +45,20 @@ impl Tag {
     /// `unmeasured` is why the time between the stamps is not the call's, if it is not.
     pub(crate) fn end(self, unmeasured: Option<Reason>) -> u64 {
         let verdict = VERDICTS.iter().position(|&verdict| verdict == unmeasured);
-        self.0 | (verdict.unwrap_or(VERDICTS.len() - 1) as u64) << 1 | 1
+        self.0 | (verdict.unwrap_or(VERDICTS.len() - 1) as u64) << 1 | END
+    }
+
+    /// For a call whose work ran at once instead of going into the graph.
+    pub(crate) fn end_uncounted(self) -> u64 {
+        self.0 | UNCOUNTED | END
     }
 
     fn node(self) -> NodeId {
-        NodeId((self.0 >> (SERIAL_BITS + 4)) as u16)
+        NodeId((self.0 >> (SERIAL_BITS + FLAG_BITS)) as u16)
     }
 
     fn is_recursive(self) -> bool {
-        self.0 & 1 << 3 != 0
+        self.0 & RECURSIVE != 0
     }
 }
 
@@ -95,7 +107,7 @@ impl Replays {
                 progressed = true;
                 match entry {
                     Ok(stamp) => {
-                        let tag = Tag(stamp.tag & !0b111);
+                        let tag = Tag(stamp.tag & !(RECURSIVE - 1));
                         let node =
                             self.nodes.entry(tag.node()).or_insert_with_key(|&id| Node::by_id(id));
                         node.inspect(|node| reader.take(stamp, tag, node));
@@ -115,11 +127,13 @@ impl Replays {
 
 impl Reader {
     fn take(&mut self, stamp: Stamp, tag: Tag, node: &Node) {
-        if stamp.tag & 1 == 0 {
+        if stamp.tag & END == 0 {
             self.start(stamp, tag, node);
         } else if let Some(place) = self.running.iter().position(|running| running.tag == tag) {
             let running = self.running.remove(place);
-            self.end(stamp, &running, node);
+            if stamp.tag & UNCOUNTED == 0 {
+                self.end(stamp, &running, node);
+            }
         } else {
             registry().lost_stamps += 1;
         }

@@ -32,8 +32,9 @@ pub(super) fn all(no_cuda: Option<&str>, paths: &[&Node], lost_stamps: u64) -> V
     let unstamped = unstamped.first().map(|first| {
         let others = if unstamped.len() > 1 { " and others" } else { "" };
         format!(
-"replays of {first}{others} are not timed, because its part in the capture was found too \
-             late; call it once with GPU work before the capture begins, or name the stream"
+            "replays of {first}{others} are not timed: when first captured, it had never queued \
+             anything, or its stream was not known to be in this thread's capture. Time its caller, \
+             or call it with GPU work before any capture begins"
         )
     });
     let lost = (lost_stamps > 0).then(|| {

@@ -64,11 +64,7 @@ impl Row {
         if earlier < warmup.max(1) {
             earlier = self.calls.fetch_add(1, Ordering::Relaxed);
         }
-        if earlier < warmup || inherited {
-            Phase::Warmup { first: earlier == 0, inherited }
-        } else {
-            Phase::Steady
-        }
+        Phase::new(earlier == 0, earlier < warmup, inherited)
     }
 
     #[inline]
@@ -106,6 +102,13 @@ impl Node {
 
     pub(crate) fn captured_work(&self) -> Work {
         lock(&self.captured_work).unwrap_or_default()
+    }
+
+    /// The node of the same row under another caller, if there is room for it.
+    pub(crate) fn under(&self, caller: Option<&'static Self>) -> Option<&'static Self> {
+        let mut paths = lock(&PATHS);
+        let has_room = paths.nodes.len() < limits::NODES;
+        paths.child(caller, self.row, self.warmup, has_room)
     }
 
     pub(crate) fn by_id(id: NodeId) -> Option<&'static Self> {
@@ -192,6 +195,16 @@ impl Paths {
             }
             None => return None,
         };
+        self.child(parent, row, warmup, has_room)
+    }
+
+    fn child(
+        &mut self,
+        parent: Option<&'static Node>,
+        row: &'static Row,
+        warmup: u64,
+        has_room: bool,
+    ) -> Option<&'static Node> {
         if let Some(parent) = parent.filter(|parent| std::ptr::eq(parent.row, row)) {
             return Some(parent);
         }

@@ -98,7 +98,7 @@ impl Tally {
             Ok(sample) => sample,
             Err(reason) => return self.settle_unmeasured(ticket, reason),
         };
-        if let Phase::Warmup { first, inherited } = ticket.phase {
+        if let Phase::Warmup { first, inherited, .. } = ticket.phase {
             self.warmup_gpu.add(gpu, ticket.recursive);
             self.first_gpu = self.first_gpu.or(first.then_some(gpu));
             if !inherited {

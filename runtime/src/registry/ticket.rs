@@ -17,12 +17,19 @@ pub(crate) enum Phase {
     Warmup {
         /// It is its function's very first call.
         first: bool,
-        /// Its caller is warming up too.
+        /// It is among its function's first `warmup` calls.
+        own: bool,
+        /// Its caller is warming up.
         inherited: bool,
     },
 }
 
 impl Phase {
+    #[inline]
+    pub(crate) fn new(first: bool, own: bool, inherited: bool) -> Self {
+        if own || inherited { Self::Warmup { first, own, inherited } } else { Self::Steady }
+    }
+
     #[inline]
     pub(crate) fn is_warmup(self) -> bool {
         self != Self::Steady

@@ -32,7 +32,7 @@ pub struct CallSpan {
     pub node: usize,
     /// Whether it was a warm-up call.
     pub warmup: bool,
-    /// Its index in [`Timeline::threads`]. A graph replay has none, and no host times.
+    /// Its index in [`Timeline::threads`]. With none, the call has no host times.
     pub thread: Option<usize>,
     /// When it began on the host.
     pub start_ns: Nanos,

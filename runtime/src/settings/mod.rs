@@ -38,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) watch: bool,
     pub(crate) cupti: Option<PathBuf>,
     pub(crate) graphs: bool,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(crate) signals: bool,
     /// A line for each bad value. Its setting keeps the default.
     pub(crate) complaints: Vec<String>,

@@ -17,17 +17,17 @@ use super::{BusySum, Claim, Joint, Mail, TRACE_BACKLOG};
 use crate::clock::Tick;
 use crate::cuda::cupti::{self, Cupti, Delivery, Queues, Record};
 use crate::cuda::{Context, LiveContext, StreamName};
-use crate::process;
 use crate::registry::{Registry, Ticket, registry};
 use crate::report::Reason;
 use crate::settings::settings;
+use crate::{limits, process};
 
 /// A flush takes about half a millisecond.
 const FLUSH_PERIOD: Duration = Duration::from_millis(20);
 /// A kernel that runs on and on keeps every record in its buffer from coming back. When others
-/// have piled up behind one for this long, it is given up.
+/// have filled half the backlog behind one, and it has run this long, it is given up.
 const GIVE_UP_AFTER: Duration = Duration::from_millis(250);
-const MOST_BEHIND_ONE: usize = 8192;
+
 /// How many items are filed under one lock.
 const BATCH: usize = 64;
 
@@ -43,6 +43,11 @@ pub(crate) enum TraceItem {
         stream: StreamName,
         buffers_lent: u64,
     },
+    /// An open call has another place in the tree now.
+    Move {
+        call: u64,
+        ticket: Ticket,
+    },
     /// Expected work that failed, or went into a graph.
     Cancel {
         correlation: u32,
@@ -57,6 +62,17 @@ pub(crate) enum TraceItem {
 
 impl Mail {
     pub(crate) fn post_trace(&mut self, item: TraceItem) {
+        // A call that queued nothing need not be logged at all.
+        if let TraceItem::Close { call, claim: None, busy: None } = item
+            && self
+                .trace
+                .pop_if(
+                    |last| matches!(*last, TraceItem::Open { call: opened, .. } if opened == call),
+                )
+                .is_some()
+        {
+            return TRACE_BACKLOG.remove(1);
+        }
         TRACE_BACKLOG.add_one();
         self.trace.push(item);
     }
@@ -131,7 +147,7 @@ impl Traces {
         cupti.flush(false);
         let is_stuck =
             |log: &Log| log.stuck_since.is_some_and(|since| since.elapsed() > GIVE_UP_AFTER);
-        if TRACE_BACKLOG.waiting() > MOST_BEHIND_ONE && self.logs.values().any(is_stuck) {
+        if TRACE_BACKLOG.waiting() > limits::TRACE_ITEMS / 2 && self.logs.values().any(is_stuck) {
             cupti.flush(true);
         }
         // After a fault, the buffer with that context's records comes back only by force.
@@ -217,7 +233,7 @@ impl Replay<'_> {
             let is_complete = match queues {
                 Queues::Kernel => has_record,
                 Queues::Transfer | Queues::Batch => false,
-                Queues::Unrecorded | Queues::Join | Queues::Ordering => true,
+                Queues::Unrecorded | Queues::Ordering => true,
             };
             if !is_complete && buffers_lent > self.complete_through {
                 return None;
@@ -246,6 +262,11 @@ impl Replay<'_> {
                 }
                 if let Some(innermost) = log.open.last() {
                     innermost.list_kernels(&operation, registry);
+                }
+            }
+            TraceItem::Move { call, ticket } => {
+                if let Some(open) = log.open.iter_mut().find(|open| open.call == call) {
+                    open.ticket = ticket;
                 }
             }
             TraceItem::Cancel { correlation } => _ = self.records.remove(&correlation),

@@ -31,7 +31,7 @@ impl Operation {
 
 pub(super) struct TracedCall {
     pub(super) call: u64,
-    ticket: Ticket,
+    pub(super) ticket: Ticket,
     span: Option<(u64, u64)>,
     busy: Coverage,
     /// Its span on each stream, on the timeline's clock.

@@ -7,7 +7,7 @@ use Effect::{
     BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, Record,
     ReleaseDevice, ResetDevice,
 };
-use Queues::{Batch, Join, Kernel, Ordering, Transfer, Unrecorded};
+use Queues::{Batch, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
 
 /// What a call puts on its stream.
@@ -21,16 +21,15 @@ pub(crate) enum Queues {
     Batch,
     /// Work that gets no record.
     Unrecorded,
-    /// A wait for another stream's event.
-    Join,
-    /// No work, but something else that later work may have to wait for.
+
+    /// No work, but something that later work may have to wait for.
     Ordering,
 }
 
 impl Queues {
     #[inline]
     pub(crate) fn is_work(self) -> bool {
-        !matches!(self, Self::Join | Self::Ordering)
+        self != Self::Ordering
     }
 }
 
@@ -146,7 +145,7 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuMemDiscardAndPrefetchBatchAsync 791 792 => Queue(Unrecorded, At(56));
     cuMemBatchDecompressAsync 761 762 => Queue(Unrecorded, At(32));
 
-    cuStreamWaitEvent 295 436 => Queue(Join, At(0));
+    cuStreamWaitEvent 295 436 => Queue(Ordering, At(0));
     cuStreamWaitValue32 458 459 => Queue(Ordering, At(0));
     cuStreamWaitValue32_v2 659 660 => Queue(Ordering, At(0));
     cuStreamWaitValue64 473 474 => Queue(Ordering, At(0));

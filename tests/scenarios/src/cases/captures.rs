@@ -22,6 +22,13 @@ pub fn add(suite: &mut Suite) {
     suite.add("captures/getters", getters, check);
     let check = |run: &Run| run.counts("capture_and_replay", 1, &[]);
     suite.add("captures/forked-inside-a-call", forked_inside_a_call, check);
+    let check = |run: &Run| run.counts("hidden[eager]", 0, &[(Reason::Captured, 1)]);
+    suite.add("captures/eager-work-beside-one", eager_work_beside_one, check);
+    let check = |run: &Run| {
+        run.counts("forks_its_stream", 0, &[(Reason::Captured, 2)]);
+        run.says("replays of");
+    };
+    suite.add("captures/forking-the-named-stream", forking_the_named_stream, check).with_notes();
 }
 
 impl Run {
@@ -103,4 +110,33 @@ fn capture_and_replay(main: &Lane, side: &Lane) {
 fn forked_inside_a_call() {
     let gpu = Gpu::open();
     capture_and_replay(&gpu.lane(), &gpu.lane());
+}
+
+fn eager_work_beside_one() {
+    let gpu = Gpu::open();
+    let (captured, eager) = (gpu.lane(), gpu.lane());
+    start_timing();
+    let graph = captured.capture(|| {
+        captured.spin(US);
+        hidden("eager", &eager, US);
+    });
+    captured.replay(&graph, REPLAYS);
+    gpu.sync();
+}
+
+#[gpu_timed(stream = side.stream)]
+fn forks_its_stream(main: &Lane, side: &Lane) {
+    side.wait_for(main);
+    side.spin(MS);
+    main.wait_for(side);
+}
+
+/// Timing only the second call would give half the true total.
+fn forking_the_named_stream() {
+    let gpu = Gpu::open();
+    let (main, side) = (gpu.lane(), gpu.lane());
+    start_timing();
+    let graph = main.capture(|| (0..2).for_each(|_| forks_its_stream(&main, &side)));
+    main.replay(&graph, REPLAYS);
+    gpu.sync();
 }

@@ -3,7 +3,7 @@
 use gpu_timed::report::Reason;
 use gpu_timed::{gpu_timed, use_stream};
 
-use crate::host::{Gpu, Lane, MS, hidden};
+use crate::host::{Gpu, Lane, MS, US, hidden};
 use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -14,10 +14,12 @@ pub fn add(suite: &mut Suite) {
         run.reads("hidden[moved]", MS, Slack::QueueEmpty);
     };
     suite.add("learning/after-a-declaration", after_a_declaration, check).also_unwatched();
-    let check = |run: &Run| run.measures("waits_then_works_elsewhere", 5, MS, Slack::QueueEmpty);
+    let check = |run: &Run| run.measures("works_elsewhere", 5, MS, Slack::QueueEmpty);
     suite.add("learning/only-a-wait-on-the-named-stream", only_a_wait, check);
     let check = |run: &Run| run.equal("from records", run.row("hidden[request]").record_samples, 1);
     suite.add("learning/a-thread-for-each-request", a_thread_for_each_request, check);
+    let check = |run: &Run| run.counts("hidden[request]", 40, &[]);
+    suite.add("learning/new-threads-on-other-streams", new_threads_on_other_streams, check);
     let check =
         |run: &Run| run.counts("works_if", 2, &[(Reason::NoGpuWork, 20), (Reason::FirstWork, 1)]);
     suite.add("learning/late-first-work", late_first_work, check);
@@ -37,16 +39,16 @@ fn after_a_declaration() {
 }
 
 #[gpu_timed(stream = named.stream)]
-fn waits_then_works_elsewhere(named: &Lane, other: &Lane) {
-    named.wait_for(other);
+fn works_elsewhere(named: &Lane, other: &Lane) {
     other.spin(MS);
+    named.wait_for(named);
 }
 
 fn only_a_wait() {
     let gpu = Gpu::open();
     let (named, other) = (gpu.lane(), gpu.lane());
     for _ in 0..5 {
-        waits_then_works_elsewhere(&named, &other);
+        works_elsewhere(&named, &other);
         gpu.sync();
     }
 }
@@ -57,6 +59,16 @@ fn a_thread_for_each_request() {
     for _ in 0..10 {
         // Unlike the end of a scope, a join waits for the thread's destructors.
         std::thread::scope(|scope| scope.spawn(|| hidden("request", &lane, MS)).join().unwrap());
+    }
+    gpu.sync();
+}
+
+fn new_threads_on_other_streams() {
+    let gpu = Gpu::open();
+    let lanes = [gpu.lane(), gpu.lane()];
+    for request in 0..40 {
+        let lane = &lanes[request / 5 % 2];
+        std::thread::scope(|scope| scope.spawn(|| hidden("request", lane, US)).join().unwrap());
     }
     gpu.sync();
 }

@@ -10,6 +10,12 @@ pub fn add(suite: &mut Suite) {
         run.measures("first", ROUNDS, 3 * MS, Slack::QueueEmpty);
         run.measures("second", ROUNDS, 6 * MS, Slack::QueueEmpty);
     };
+    let check_phases = |run: &Run| {
+        run.equal("paths", run.paths().len(), 2);
+        let total = run.row("compute").gpu_ns.map_or(0, |gpu| gpu.total.0);
+        run.expect(total >= 49 * MS, &format!("a total of 50 ms, not {total} ns"));
+    };
+    suite.add("sharing/one-scope-after-another", one_scope_after_another, check_phases);
     suite.add("sharing/overlapping-scopes", overlapping_scopes, check).also_unwatched();
     let scenario = suite.add("sharing/between-calls", between_calls, check_between);
     scenario.also_unwatched().alone();
@@ -134,6 +140,20 @@ fn overlapping_scopes() {
         drop((first, skipped));
         lane.spin(4 * MS);
         drop(second);
+    }
+    gpu.sync();
+}
+
+/// Each scope begins a moment before the one that it replaces ends.
+fn one_scope_after_another() {
+    let gpu = Gpu::open();
+    let lane = gpu.lane();
+    let mut scope = gpu_timed::scope!("load", warmup = 1);
+    for _ in 0..50 {
+        lane.spin(100 * US);
+        drop(std::mem::replace(&mut scope, gpu_timed::scope!("compute")));
+        lane.spin(MS);
+        drop(std::mem::replace(&mut scope, gpu_timed::scope!("load", warmup = 1)));
     }
     gpu.sync();
 }
