@@ -29,7 +29,7 @@ pub(super) fn note_queued(stream: Option<&Stream>, is_work: bool) {
     }
 }
 
-/// When calls have to read finished markers themselves, they do after this many calls, or this long.
+/// Calls that have to read finished markers themselves do so this often, by count or by time.
 const READ_AFTER: (u32, Nanos) = (64, Nanos(1_000_000));
 
 /// A thread's markers.

@@ -97,7 +97,6 @@ impl Thread {
 
     fn start_events(&mut self, target: Target, now: Tick) -> Result<Start, Reason> {
         process::run_before_driver_exits();
-
         let marker =
             self.markers.mark(&target.stream, &target.stream.enter(target.driver)?, now)?;
         Ok(Start::Marker(target, marker))

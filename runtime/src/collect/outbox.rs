@@ -48,7 +48,7 @@ pub(crate) enum Untimed {
 
 const UNTIMED_REASONS: [Reason; 3] = [Reason::SampledOut, Reason::TooDeep, Reason::TooManyRows];
 
-/// One thread's counts for one node. Only that thread changes them, so they need no locked instruction.
+/// One thread's counts for one node. Only it changes them, so they need no locked instruction.
 pub(crate) struct Counters {
     node: NodeId,
     running: AtomicU64,

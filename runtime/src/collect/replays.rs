@@ -24,7 +24,7 @@ const VERDICTS: [Option<Reason>; 4] =
 
 /// Names one captured call. It says all that a replay needs, so capturing stores nothing.
 ///
-/// From the lowest bit: [`END`], two of verdict, [`UNCOUNTED`], [`RECURSIVE`], the serial, and the node.
+/// From the lowest bit: [`END`], two of verdict, [`UNCOUNTED`], [`RECURSIVE`], serial, node.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Tag(u64);
 

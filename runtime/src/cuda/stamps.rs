@@ -47,7 +47,7 @@ impl Stamp {
     }
 }
 
-/// Registering pins whole pages, so the ring shares none with the host's data, even where they are 64 KiB.
+/// Registering pins whole pages, of up to 64 KiB, so the ring shares none with the host's data.
 #[repr(C, align(65536))]
 struct Page([[AtomicU64; 2]; Self::ENTRIES]);
 

@@ -32,7 +32,8 @@ pub(crate) enum Source {
     Replay,
 }
 
-/// A call is counted when it ends and settled when its GPU time is known. In between it is unfinished.
+/// A call is counted when it ends and settled when its GPU time is known.
+/// In between it is unfinished.
 #[derive(Default)]
 pub(crate) struct Tally {
     calls: u64,

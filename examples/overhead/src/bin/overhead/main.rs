@@ -37,13 +37,13 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     ways: Vec<Way>,
     /// Rounds of each way
-    #[arg(long, default_value = "9")]
+    #[arg(long, default_value = "7")]
     rounds: NonZeroUsize,
     /// Processes of each way
     #[arg(long, default_value = "3")]
     processes: NonZeroUsize,
     /// Roughly how many milliseconds an untimed round lasts
-    #[arg(long, default_value_t = 36, value_parser = clap::value_parser!(u64).range(1..=200))]
+    #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..=200))]
     millis: u64,
     /// Runs only what needs no GPU
     #[arg(long)]
