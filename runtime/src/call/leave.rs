@@ -4,7 +4,8 @@ use super::frame::{Method, State};
 use super::future::Polls;
 use super::thread::Thread;
 use crate::clock::Tick;
-use crate::process::{self, KeepErrno};
+use crate::collect::HostCall;
+use crate::process;
 use crate::report::Reason;
 
 /// Ends the call or the declaration that has this serial.
@@ -41,7 +42,6 @@ impl Thread {
     #[inline(never)]
     pub(super) fn end_innermost(&mut self, serial: u64, polls: Option<&mut Polls>) {
         let now = Tick::now();
-        let _errno = KeepErrno::new();
         self.pop_frame();
         let Some(timing) = &self.timings.pop() else {
             return;
@@ -53,9 +53,16 @@ impl Thread {
             }
             Method::Quiet | Method::Gpu => None,
         };
-        if reason.is_none() || polls.is_some() || self.name.is_some() {
-            return self.post(serial, timing, polls, now);
+        let is_plain = polls.is_none() && self.name.is_none();
+        let reason = reason.filter(|_| is_plain);
+        match reason
+            .and_then(|reason| HostCall::new(timing.ticket, now.since(timing.began), reason))
+        {
+            Some(call) => {
+                self.places[timing.place].counters.add_running(-1);
+                self.outbox.log(call);
+            }
+            None => self.post(serial, timing, polls, now),
         }
-        self.post_ended(&mut self.outbox.mail(), timing, now, reason);
     }
 }

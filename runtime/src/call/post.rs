@@ -5,8 +5,9 @@ use super::future::Polls;
 use super::reading::Reading;
 use super::thread::Thread;
 use crate::clock::Tick;
-use crate::collect::{self, Claim, Ended, EventSpan, Joint, Mail, TraceItem};
+use crate::collect::{self, Claim, Ended, EventSpan, Joint, TraceItem};
 use crate::cuda::{Context, cupti};
+use crate::process::KeepErrno;
 use crate::registry::{SpanId, Work, registry};
 use crate::report::Reason;
 use crate::settings::settings;
@@ -20,6 +21,7 @@ impl Thread {
         mut polls: Option<&mut Polls>,
         now: Tick,
     ) {
+        let _errno = KeepErrno::new();
         let gpu = self.gpu_timings.pop_if(|_| matches!(timing.method, Method::Gpu));
         let gpu = gpu.as_ref();
         let is_traced = self.tracer.traces(serial);
@@ -34,7 +36,12 @@ impl Thread {
             let operations = self.activity.since(timing.since).operations;
             polls.add(now.since(timing.began), operations, is_traced, unmeasured)
         } else {
-            self.post_ended(&mut mail, timing, now, unmeasured);
+            self.places[timing.place].counters.add_running(-1);
+            mail.post_ended(Ended {
+                ticket: timing.ticket,
+                host: now.since(timing.began),
+                unmeasured,
+            });
             let has_busy = is_traced && unmeasured.is_none() && !timing.ticket.phase.is_warmup();
             has_busy.then(Joint::default)
         };
@@ -70,18 +77,6 @@ impl Thread {
         if waits_in.is_some() || is_traced {
             self.see_that_it_is_read(waits_in, now);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn post_ended(
-        &self,
-        mail: &mut Mail,
-        timing: &Timing,
-        now: Tick,
-        unmeasured: Option<Reason>,
-    ) {
-        self.places[timing.place].counters.add_running(-1);
-        mail.post_ended(Ended { ticket: timing.ticket, host: now.since(timing.began), unmeasured });
     }
 
     fn add_to_timeline(&self, timing: &Timing, entered: Tick, now: Tick) -> Option<SpanId> {

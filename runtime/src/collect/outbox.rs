@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::host_log::{HostCall, HostLog};
 use super::{Claim, EventSpan, TraceItem};
+use crate::process::KeepErrno;
 use crate::registry::{NodeId, Registry, Ticket, registry};
 use crate::report::{Nanos, Reason};
 use crate::sync::lock;
@@ -16,6 +18,7 @@ static OUTBOXES: Mutex<Vec<Arc<Outbox>>> = Mutex::new(Vec::new());
 pub(crate) struct Outbox {
     thread: u64,
     mail: Mutex<Mail>,
+    host_log: HostLog,
     counters: Mutex<Vec<Arc<Counters>>>,
 }
 
@@ -133,7 +136,12 @@ impl Mail {
 
 impl Outbox {
     pub(crate) fn open(thread: u64) -> Arc<Self> {
-        let outbox = Arc::new(Self { thread, mail: Mutex::default(), counters: Mutex::default() });
+        let outbox = Arc::new(Self {
+            thread,
+            mail: Mutex::default(),
+            host_log: HostLog::new(),
+            counters: Mutex::default(),
+        });
         lock(&OUTBOXES).push(Arc::clone(&outbox));
         outbox
     }
@@ -141,6 +149,19 @@ impl Outbox {
     #[inline]
     pub(crate) fn mail(&self) -> MutexGuard<'_, Mail> {
         lock(&self.mail)
+    }
+
+    #[inline]
+    pub(crate) fn log(&self, call: HostCall) {
+        if self.host_log.add(call) {
+            self.file_host_log();
+        }
+    }
+
+    #[cold]
+    fn file_host_log(&self) {
+        let _errno = KeepErrno::new();
+        self.host_log.file(&mut registry());
     }
 
     pub(crate) fn counters_for(&self, node: NodeId) -> Arc<Counters> {
@@ -157,6 +178,7 @@ impl Outbox {
             mail.file();
             mail.waits_for_gpu()
         };
+        self.file_host_log();
         for counters in lock(&self.counters).drain(..) {
             let mut registry = registry();
             counters.file(&mut registry);
@@ -199,6 +221,7 @@ impl Outbox {
             mail.file();
             let all_counters = lock(&outbox.counters);
             let mut registry = registry();
+            outbox.host_log.file(&mut registry);
             for counters in &*all_counters {
                 counters.file(&mut registry);
                 running.extend((0..counters.running.load(Relaxed)).map(|_| counters.node));

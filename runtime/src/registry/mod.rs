@@ -67,10 +67,16 @@ impl Registry {
 
     #[inline]
     pub(crate) fn tally_of(&mut self, node: NodeId) -> &mut Tally {
-        if self.tallies.len() <= node.index() {
-            self.tallies.resize_with(node.index() + 1, || None);
+        if !matches!(self.tallies.get(node.index()), Some(Some(_))) {
+            self.add_tally(node);
         }
         self.tallies[node.index()].get_or_insert_default()
+    }
+
+    #[cold]
+    fn add_tally(&mut self, node: NodeId) {
+        self.tallies.resize_with(self.tallies.len().max(node.index() + 1), || None);
+        self.tallies[node.index()] = Some(Box::default());
     }
 
     /// The timeline that a call belongs to, unless it began before the last reset.
