@@ -38,7 +38,7 @@ impl Thread {
         }
         let placement = self.placement(place, &call.stream);
         let ticket = self.ticket(place, placement.is_captured());
-        self.start(serial, place, ticket, || call.work(), placement, false);
+        self.start(serial, place, ticket, || call.work(), placement, None);
     }
 
     #[inline]

@@ -41,6 +41,10 @@ pub(super) struct Polls {
 }
 
 impl Polls {
+    pub(super) fn is_traced(&self) -> bool {
+        self.busy.is_some()
+    }
+
     pub(super) fn is_only_poll(&self) -> bool {
         self.count == 0 && self.is_complete
     }
@@ -135,19 +139,7 @@ impl AsyncCall {
                     }
                     placement => placement,
                 };
-                thread.start(
-                    serial,
-                    place,
-                    polls.ticket,
-                    || polls.work,
-                    placement,
-                    polls.busy.is_some(),
-                );
-                // It is counted among the open futures instead.
-                thread.places[place].counters.add_running(-1);
-                if let Some(timing) = thread.timings.last_mut() {
-                    timing.is_poll = true;
-                }
+                thread.start(serial, place, polls.ticket, || polls.work, placement, Some(polls));
             }
             (Some(node), None) => thread.push_frame(serial, node, State::Skipped),
             (None, _) => {}

@@ -1,6 +1,7 @@
 //! Starts the clocks of a call: kernel records if it needs them, then its first marker or stamp.
 
 use super::frame::{GpuTiming, Method, Start, Timing};
+use super::future::Polls;
 use super::placement::{Placement, Rule, Target};
 use super::places::PlaceId;
 use super::thread::Thread;
@@ -21,9 +22,10 @@ impl Thread {
         ticket: Ticket,
         work: impl FnOnce() -> Work,
         placement: Placement,
-        must_trace: bool,
+        polls: Option<&Polls>,
     ) {
-        let must_trace = must_trace || settings().kernels || self.tracer.is_tracing();
+        let must_trace =
+            polls.is_some_and(Polls::is_traced) || settings().kernels || self.tracer.is_tracing();
         let method = match placement {
             Placement::Unmeasured(reason) => Method::Unmeasured(reason),
             Placement::Unstamped => Method::Quiet,
@@ -36,17 +38,12 @@ impl Thread {
             }
         };
         let here = &self.places[place];
-        here.counters.add_running(1);
+        // An async call is counted among its node's open futures instead.
+        let is_poll = polls.is_some();
+        here.counters.add_running(i64::from(!is_poll));
         self.push_frame(serial, here.node, ticket.phase.into());
         let since = self.activity.mark();
-        self.timings.push(Timing {
-            place,
-            ticket,
-            since,
-            method,
-            is_poll: false,
-            began: Tick::now(),
-        });
+        self.timings.push(Timing { place, ticket, since, method, is_poll, began: Tick::now() });
     }
 
     #[inline(never)]

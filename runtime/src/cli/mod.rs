@@ -8,7 +8,7 @@ mod merge;
 mod tests;
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -132,8 +132,7 @@ fn run(command: Command) -> Result<ExitCode, BadInput> {
 impl Outputs {
     fn deliver(&self, report: &Report) -> Result<(), BadInput> {
         if self.files.is_empty() {
-            let wants_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-            return print(&render::summary(report, wants_colour && io::stdout().is_terminal()));
+            return print(&render::summary(report, render::wants_colour(&io::stdout())));
         }
         if let Some((path, _)) = self.files.iter().find(|(_, form)| *form == Form::Trace)
             && report.timeline.is_none()

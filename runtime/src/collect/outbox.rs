@@ -108,22 +108,13 @@ impl Mail {
             return;
         }
         let mut registry = registry();
-        // A tight loop ends many calls of one node in a row.
-        for run in self
-            .ended
-            .chunk_by(|a, b| (a.ticket.node, a.ticket.epoch) == (b.ticket.node, b.ticket.epoch))
-        {
-            let Some(tally) = registry.tally(run[0].ticket) else {
-                continue;
-            };
-            for &Ended { ticket, host, unmeasured } in run {
-                tally.count(ticket, Some(host));
-                if let Some(reason) = unmeasured {
-                    tally.settle_unmeasured(ticket, reason);
-                }
+        for Ended { ticket, host, unmeasured } in self.ended.drain(..) {
+            let Some(tally) = registry.tally(ticket) else { continue };
+            tally.count(ticket, Some(host));
+            if let Some(reason) = unmeasured {
+                tally.settle_unmeasured(ticket, reason);
             }
         }
-        self.ended.clear();
         for (claim, reason) in self.unmeasured_parts.drain(..) {
             claim.settle(&mut registry, Err(reason));
         }

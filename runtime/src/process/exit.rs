@@ -59,8 +59,11 @@ pub(super) fn finish(longest_wait: Duration) {
 /// Writes no file: this may be a launcher, whose workers have written theirs under the same names.
 #[cfg(target_os = "linux")]
 pub(super) fn tell_of_no_calls() {
+    if !crate::settings::settings().enabled {
+        return;
+    }
     let report = crate::registry::report_of_no_calls();
-    if !report.never_called.is_empty() && crate::settings::settings().enabled {
+    if !report.never_called.is_empty() {
         output::summary(&report);
     }
 }

@@ -1,7 +1,5 @@
 //! Writes to stderr and to the output files. No failure here reaches the host.
 
-use std::io::IsTerminal;
-
 use super::os;
 use crate::settings::settings;
 use crate::{Report, render};
@@ -12,7 +10,7 @@ pub(super) fn warn(line: &str) {
 
 pub(super) fn summary(report: &Report) {
     if !settings().quiet {
-        os::write_stderr(&render::summary(report, wants_colour()));
+        os::write_stderr(&render::summary(report, render::wants_colour(&std::io::stderr())));
     }
 }
 
@@ -27,10 +25,4 @@ pub(super) fn save_files(report: &Report) -> Vec<String> {
         ))
     });
     failures.collect()
-}
-
-fn wants_colour() -> bool {
-    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || std::env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
-    !refused && std::io::stderr().is_terminal()
 }

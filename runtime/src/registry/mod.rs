@@ -20,12 +20,11 @@ pub(crate) use timeline::{GpuClock, Recorder, SpanId};
 use crate::clock::Tick;
 use crate::sync::lock;
 
-static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::new(0)));
-/// How often the registry has been reset.
+static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::new()));
+/// How often the registry has been reset. It changes only while the registry is locked.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) struct Registry {
-    epoch: u32,
     since: Tick,
     tallies: Vec<Option<Box<Tally>>>,
     pub(crate) timeline: Recorder,
@@ -48,21 +47,21 @@ pub(crate) fn epoch() -> u32 {
 }
 
 impl Registry {
-    fn new(epoch: u32) -> Self {
+    fn new() -> Self {
         let since = Tick::now();
-        Self { epoch, since, tallies: Vec::new(), timeline: Recorder::new(since), lost_stamps: 0 }
+        Self { since, tallies: Vec::new(), timeline: Recorder::new(since), lost_stamps: 0 }
     }
 
     /// Forgets all figures. Calls that began earlier are dropped as they come in.
     pub(crate) fn reset(&mut self) {
-        *self = Self::new(self.epoch.wrapping_add(1));
-        EPOCH.store(self.epoch, Ordering::Relaxed);
+        *self = Self::new();
+        EPOCH.fetch_add(1, Ordering::Relaxed);
     }
 
     /// The tally that a call belongs to, unless it began before the last reset.
     #[inline]
     pub(crate) fn tally(&mut self, ticket: Ticket) -> Option<&mut Tally> {
-        (ticket.epoch == self.epoch).then(|| self.tally_of(ticket.node))
+        (ticket.epoch == epoch()).then(|| self.tally_of(ticket.node))
     }
 
     #[inline]
@@ -81,6 +80,6 @@ impl Registry {
 
     /// The timeline that a call belongs to, unless it began before the last reset.
     pub(crate) fn timeline_of(&mut self, ticket: Ticket) -> Option<&mut Recorder> {
-        (ticket.epoch == self.epoch).then_some(&mut self.timeline)
+        (ticket.epoch == epoch()).then_some(&mut self.timeline)
     }
 }

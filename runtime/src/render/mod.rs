@@ -1,5 +1,6 @@
 //! The outputs: plain functions of a [`Report`](crate::Report).
 
+mod colour;
 mod csv;
 pub(crate) mod figures;
 mod file;
@@ -22,6 +23,7 @@ mod tracks;
 pub(crate) mod tree;
 pub(crate) mod units;
 
+pub(crate) use colour::wants_colour;
 pub(crate) use form::{Form, save};
 #[cfg(feature = "metrics")]
 pub(crate) use metrics::Publisher;
