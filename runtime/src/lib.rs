@@ -33,6 +33,7 @@ mod cuda;
 #[doc(hidden)]
 pub mod expansion;
 mod limits;
+mod os;
 mod process;
 mod registry;
 mod render;

@@ -4,9 +4,9 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::{OFF, STATE, has_started, os, output, periodic};
-use crate::collect;
+use super::{OFF, STATE, has_started, output, periodic};
 use crate::cuda::Context;
+use crate::{collect, os};
 
 static GPU_FINISHED: AtomicBool = AtomicBool::new(false);
 
@@ -24,8 +24,7 @@ pub(crate) fn run_before_driver_exits() {
 
 extern "C" fn on_exit() {
     finish(Duration::MAX);
-    #[cfg(target_os = "linux")]
-    super::signals::die_if_signalled();
+    os::signals::die_if_signalled();
     // The host's own release would have torn the context down, and flushed device printf with it.
     if has_started() && GPU_FINISHED.swap(false, Ordering::Relaxed) {
         for context in Context::all() {

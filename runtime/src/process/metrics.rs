@@ -3,10 +3,9 @@
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
-use super::os;
 use crate::render::Publisher;
 use crate::sync::lock;
-use crate::{Report, collect};
+use crate::{Report, collect, os};
 
 const PERIOD: Duration = Duration::from_secs(1);
 

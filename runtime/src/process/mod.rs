@@ -1,27 +1,23 @@
 //! The library's life in its host process: starting at the first call, and ending with a summary.
 
 mod exit;
+#[cfg(target_os = "linux")]
+mod load;
 #[cfg(feature = "metrics")]
 pub(crate) mod metrics;
 mod output;
 mod periodic;
-#[cfg(target_os = "linux")]
-mod signals;
-
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
-mod os;
 
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Once, OnceLock};
 
+pub(crate) use crate::os::{KeepErrno, host_name, spawn};
 pub(crate) use exit::run_before_driver_exits;
-pub(crate) use os::{KeepErrno, host_name, spawn};
 
 use crate::call::Notes;
 use crate::cuda::{self, cupti};
-use crate::registry;
 use crate::settings::settings;
+use crate::{os, registry};
 
 const UNSTARTED: u8 = 0;
 const STARTING: u8 = 1;
@@ -95,9 +91,8 @@ fn set_up() {
     }
     registry::start_clock();
     exit::register();
-    #[cfg(target_os = "linux")]
     if settings.signals {
-        signals::install();
+        os::signals::install(exit::finish);
     }
     periodic::start();
     #[cfg(feature = "metrics")]

@@ -1,8 +1,7 @@
 //! Writes to stderr and to the output files. No failure here reaches the host.
 
-use super::os;
 use crate::settings::settings;
-use crate::{Report, render};
+use crate::{Report, os, render};
 
 pub(super) fn warn(line: &str) {
     os::write_stderr(&format!("gpu-timed: {line}\n"));

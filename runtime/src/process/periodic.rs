@@ -2,10 +2,10 @@
 
 use std::sync::Mutex;
 
-use super::{os, output};
-use crate::Report;
+use super::output;
 use crate::settings::settings;
 use crate::sync::lock;
+use crate::{Report, os};
 
 /// Held while files are written. Once set, no older report may replace the final one.
 static FINISHED: Mutex<bool> = Mutex::new(false);

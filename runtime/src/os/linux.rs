@@ -6,46 +6,14 @@ use std::io::Write;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::FromRawFd;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU32, Ordering};
 
-use super::{FORKED, STATE, UNSTARTED, signals};
-
-/// Runs at load, because a fork while another thread is starting us must be noticed too, and a
-/// program may end without any timed call.
-#[cfg(not(feature = "off"))]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = at_load;
-
-#[cfg_attr(feature = "off", expect(dead_code))]
-extern "C" fn at_load() {
-    static LOADED_IN: AtomicU32 = AtomicU32::new(0);
-    extern "C" fn in_child() {
-        if STATE.load(Ordering::SeqCst) != UNSTARTED {
-            STATE.store(FORKED, Ordering::SeqCst);
-            signals::uninstall();
-        }
-    }
-    extern "C" fn tell_if_unused() {
-        if STATE.load(Ordering::SeqCst) == UNSTARTED
-            && LOADED_IN.load(Ordering::Relaxed) == std::process::id()
-        {
-            super::exit::tell_of_no_calls();
-        }
-    }
-    // SAFETY: the handler is async-signal-safe.
-    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
-    LOADED_IN.store(std::process::id(), Ordering::Relaxed);
-    at_exit(tell_if_unused);
-}
-
-pub(super) fn at_exit(hook: extern "C" fn()) {
+pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the C library runs the hook before it unloads the code.
     unsafe { libc::atexit(hook) };
 }
 
 /// Keeps a shared library that contains us from being unloaded under our threads and callbacks.
-pub(super) fn stay_loaded() {
+pub(crate) fn stay_loaded() {
     let mut found = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` fills in `found` when it succeeds, and `RTLD_NOLOAD` loads nothing new.
     unsafe {
@@ -83,7 +51,7 @@ pub(super) fn signal_set(signals: &[c_int]) -> libc::sigset_t {
     }
 }
 
-pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let mut all = signal_set(&[]);
     // SAFETY: the set is valid.
     unsafe { libc::sigfillset(&raw mut all) };
@@ -91,7 +59,7 @@ pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `work` so that a broken pipe or a file size limit is an error, and not the host's death.
-pub(super) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
     let signals = signal_set(&[libc::SIGPIPE, libc::SIGXFSZ]);
     with_blocked(&signals, || {
         let result = work();
@@ -115,7 +83,7 @@ fn with_blocked<T>(signals: &libc::sigset_t, work: impl FnOnce() -> T) -> T {
 }
 
 /// Takes no lock, since a stopped or exiting thread may hold std's.
-pub(super) fn write_stderr(text: &str) {
+pub(crate) fn write_stderr(text: &str) {
     // SAFETY: the descriptor is never closed here, and writing to a closed one only fails.
     let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
     let _ = without_write_signals(|| stderr.write_all(text.as_bytes()));

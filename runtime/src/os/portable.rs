@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-pub(super) fn at_exit(hook: extern "C" fn()) {
+pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook takes no arguments and does not unwind.
     unsafe { libc::atexit(hook) };
 }
 
-pub(super) fn stay_loaded() {}
+pub(crate) fn stay_loaded() {}
 
 pub(crate) fn host_name() -> String {
     ["COMPUTERNAME", "HOSTNAME"]
@@ -21,15 +21,15 @@ pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     std::thread::Builder::new().name(name.to_owned()).spawn(work).is_ok()
 }
 
-pub(super) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-pub(super) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-pub(super) fn write_stderr(text: &str) {
+pub(crate) fn write_stderr(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }
 
@@ -39,4 +39,13 @@ impl KeepErrno {
     pub(crate) fn new() -> Self {
         Self
     }
+}
+
+pub(crate) mod signals {
+    pub(crate) fn install(_finish: fn(std::time::Duration)) {}
+
+    #[allow(dead_code, reason = "only a fork handler calls it")]
+    pub(crate) fn uninstall() {}
+
+    pub(crate) fn die_if_signalled() {}
 }

@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{KeepErrno, exit, is_forked_child, os};
+use super::platform::{KeepErrno, signal_set, spawn};
 
 const SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGABRT];
 const LONGEST_GPU_WAIT: Duration = Duration::from_secs(1);
@@ -36,13 +36,14 @@ impl Semaphore {
     }
 }
 
-pub(super) fn install() {
+/// Call it once. `finish` writes the outputs, and is told how long it may wait for the GPU.
+pub(crate) fn install(finish: fn(Duration)) {
     // The first process of a container is not killed by default actions.
     // SAFETY: this runs once, before the semaphore is used.
     if std::process::id() == 1 || unsafe { libc::sem_init(WAKE.pointer(), 0, 0) } != 0 {
         return;
     }
-    if !os::spawn("gpu-timed-exit", finish_when_woken) {
+    if !spawn("gpu-timed-exit", move || finish_when_woken(finish)) {
         return;
     }
     OWNER.store(std::process::id(), Ordering::SeqCst);
@@ -54,7 +55,7 @@ pub(super) fn install() {
 }
 
 /// Gives a forked child, which has no thread to wake, the default actions back.
-pub(super) fn uninstall() {
+pub(crate) fn uninstall() {
     for signal in SIGNALS {
         if handler_of(signal) == our_handler() {
             set_handler(signal, libc::SIG_DFL);
@@ -63,9 +64,9 @@ pub(super) fn uninstall() {
 }
 
 /// For an exit that began after the signal that should have ended the process.
-pub(super) fn die_if_signalled() {
+pub(crate) fn die_if_signalled() {
     let signal = FATAL.load(Ordering::SeqCst);
-    if signal != 0 && !is_forked_child() {
+    if signal != 0 && OWNER.load(Ordering::SeqCst) == std::process::id() {
         die(signal);
     }
 }
@@ -101,15 +102,15 @@ extern "C" fn on_signal(signal: c_int) {
     }
 }
 
-fn finish_when_woken() {
+fn finish_when_woken(finish: fn(Duration)) {
     // SAFETY: the semaphore was initialised before this thread began.
     while unsafe { libc::sem_wait(WAKE.pointer()) } != 0 {}
     let signal = FATAL.load(Ordering::SeqCst);
-    os::spawn("gpu-timed-kill", move || {
+    spawn("gpu-timed-kill", move || {
         std::thread::sleep(GIVE_UP);
         die(signal);
     });
-    exit::finish(LONGEST_GPU_WAIT);
+    finish(LONGEST_GPU_WAIT);
     die(signal);
 }
 
@@ -117,7 +118,7 @@ fn die(signal: c_int) {
     set_handler(signal, libc::SIG_DFL);
     // SAFETY: the set is valid, and neither call touches other memory.
     unsafe {
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &os::signal_set(&[signal]), null_mut());
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &signal_set(&[signal]), null_mut());
         libc::raise(signal);
     }
 }

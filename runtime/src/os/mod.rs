@@ -1,0 +1,14 @@
+//! What the library asks of the operating system. Nothing here imports the rest of the crate.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod platform;
+#[cfg(target_os = "linux")]
+pub(crate) mod signals;
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) use platform::signals;
+pub(crate) use platform::{
+    KeepErrno, at_exit, host_name, spawn, stay_loaded, with_signals_blocked, without_write_signals,
+    write_stderr,
+};
