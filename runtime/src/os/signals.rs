@@ -1,4 +1,4 @@
-//! A summary on SIGINT, SIGTERM and abort, followed by the same death as without us.
+//! A summary on the signals that ask a process to end and on abort, followed by the same death as without us.
 //!
 //! The handler only wakes a thread and sleeps. That thread writes the summary and resends the signal.
 
@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use super::platform::{KeepErrno, signal_set, spawn};
 
-const SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGABRT];
+const SIGNALS: [c_int; 6] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGABRT, libc::SIGTERM, libc::SIGXCPU];
 const LONGEST_GPU_WAIT: Duration = Duration::from_secs(1);
 /// The interrupted thread stops, as it would without us. It may hold a lock that the summary needs,
 /// so after this long it runs on.
@@ -89,8 +90,10 @@ extern "C" fn on_signal(signal: c_int) {
     match FATAL.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst) {
         // SAFETY: the semaphore was initialised before the handler was installed.
         Ok(_) => _ = unsafe { libc::sem_post(WAKE.pointer()) },
-        // A second Ctrl-C means now. Launchers send SIGTERM twice, and several threads may abort.
-        Err(libc::SIGINT) if signal == libc::SIGINT => die(signal),
+        // A second key press means now. Launchers send SIGTERM twice, and several threads may abort.
+        Err(libc::SIGINT | libc::SIGQUIT) if matches!(signal, libc::SIGINT | libc::SIGQUIT) => {
+            die(signal);
+        }
         Err(_) => {}
     }
     // `abort` kills the process as soon as its handler returns.

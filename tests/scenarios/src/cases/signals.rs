@@ -1,7 +1,7 @@
-//! SIGINT and SIGTERM, with and without handlers of the host's own.
+//! Signals that end a process, with and without handlers of the host's own.
 
 use gpu_timed::report::Reason;
-use libc::{SIGINT, SIGTERM};
+use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::exits::{check_work, work};
@@ -20,8 +20,16 @@ pub fn add(suite: &mut Suite) {
         overflow_the_stack();
     };
     suite.add("signals/stack-overflow", overflow, check_work).ends(Signal(libc::SIGABRT));
-    for (name, number) in [("sigint", SIGINT), ("sigterm", SIGTERM)] {
+    for (name, number) in [
+        ("sigint", SIGINT),
+        ("sigterm", SIGTERM),
+        ("sighup", SIGHUP),
+        ("sigquit", SIGQUIT),
+        ("sigxcpu", SIGXCPU),
+    ] {
         let program = move || {
+            // `nohup` and a shell's background jobs start with some of them ignored.
+            set_action(number, libc::SIG_DFL);
             let _lane = work();
             die_of(number);
         };
@@ -44,6 +52,14 @@ pub fn add(suite: &mut Suite) {
         let after = move || shut_down(&work(), listen());
         suite.add(format!("signals/{name}-after"), after, check_shutdown);
     }
+
+    let nohup = || {
+        set_action(SIGHUP, libc::SIG_IGN);
+        let lane = work();
+        send(SIGHUP);
+        shut_down(&lane, ignoring());
+    };
+    suite.add("signals/nohup", nohup, check_shutdown);
 
     let program = || {
         let _lane = work();
