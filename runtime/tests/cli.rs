@@ -221,3 +221,24 @@ fn diff_fails_on_a_regression_only_when_asked() {
     folder.succeed("diff slower.json report.json --fail-above 5%");
     folder.succeed("diff report.json report.json --fail-above 0%");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_small_file_that_stands_for_a_huge_value_is_refused() {
+    let folder = Folder::new();
+    // Each item takes 2 or 3 bytes here, and 24 or more in memory.
+    for (field, item, cause) in
+        [("format", "0,", "not a gpu-timed report"), ("never_called", r#""","#, "more memory")]
+    {
+        folder.write("huge.json", format!(r#"{{"{field}":[{}0]}}"#, item.repeat(6_000_000)));
+        let output = Command::new("sh")
+            .args(["-c", r#"ulimit -v 120000; exec "$0" show huge.json"#])
+            .arg(env!("CARGO_BIN_EXE_gpu-timed"))
+            .current_dir(&folder.0)
+            .output()
+            .unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(2), "{field}: {stderr}");
+        assert!(stderr.contains(cause), "{field}: {stderr}");
+    }
+}

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 
 use super::{BadInput, check};
 use crate::Report;
@@ -52,10 +51,15 @@ fn parse(bytes: &[u8]) -> Result<Report, String> {
 /// The little that tells a report of any format from other JSON.
 #[derive(Default, Deserialize)]
 struct Outline {
-    format: Option<Value>,
+    format: Option<IgnoredAny>,
     functions: Option<IgnoredAny>,
     #[serde(rename = "traceEvents")]
     trace_events: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: u64,
 }
 
 /// Fails if `text` is anything but a whole report in our format.
@@ -75,10 +79,12 @@ fn diagnose(text: &str) -> Result<(), String> {
     if outline.trace_events.is_some() {
         return Err(format!("it is a trace for Perfetto and not a report; {FIX}"));
     }
-    let Some(format) = outline.format else {
+    if outline.format.is_none() {
         return Err(format!("it is not a gpu-timed report, as it has no `format`; {FIX}"));
-    };
-    format.as_u64().map_or(Ok(()), check_format)?;
+    }
+    if let Ok(Version { format }) = serde_json::from_str(text) {
+        check_format(format)?;
+    }
     let foreign = || format!("it is not a gpu-timed report, as it has no `functions`; {FIX}");
     outline.functions.map(drop).ok_or_else(foreign)
 }

@@ -3,6 +3,7 @@
 mod check;
 mod diff;
 mod load;
+mod memory;
 mod merge;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+
+pub use memory::ExitWhenFull;
 
 use crate::Report;
 use crate::render::{self, Form, headline, text, units};
