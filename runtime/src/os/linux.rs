@@ -1,10 +1,7 @@
 //! What the library asks of Linux.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::fs::File;
-use std::io::Write;
-use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::FromRawFd;
+use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 pub(crate) fn at_exit(hook: extern "C" fn()) {
@@ -80,13 +77,6 @@ fn with_blocked<T>(signals: &libc::sigset_t, work: impl FnOnce() -> T) -> T {
     // SAFETY: the set is valid.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &raw const before, null_mut()) };
     result
-}
-
-/// Takes no lock, since a stopped or exiting thread may hold std's.
-pub(crate) fn write_stderr(text: &str) {
-    // SAFETY: the descriptor is never closed here, and writing to a closed one only fails.
-    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-    let _ = without_write_signals(|| stderr.write_all(text.as_bytes()));
 }
 
 /// Puts `errno` back when dropped, for a host that reads it after a timed function returns.

@@ -5,10 +5,18 @@
 mod platform;
 #[cfg(target_os = "linux")]
 pub(crate) mod signals;
+#[cfg(target_os = "linux")]
+mod stderr;
+#[cfg(target_os = "linux")]
+mod stream;
 
-#[cfg(not(target_os = "linux"))]
-pub(crate) use platform::signals;
 pub(crate) use platform::{
     KeepErrno, at_exit, host_name, spawn, stay_loaded, with_signals_blocked, without_write_signals,
-    write_stderr,
+};
+#[cfg(not(target_os = "linux"))]
+pub(crate) use platform::{open_stream, remember_stderr, signals, write_stderr};
+#[cfg(target_os = "linux")]
+pub(crate) use {
+    stderr::{remember_stderr, write_stderr},
+    stream::open_stream,
 };

@@ -1,6 +1,8 @@
 //! What the library asks of systems other than Linux, where it leaves signals and forks alone.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
 
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: the hook takes no arguments and does not unwind.
@@ -29,8 +31,28 @@ pub(crate) fn without_write_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Opens a pipe or device. A pipe that nobody reads is an error, as waiting could hang the exit.
+pub(crate) fn open_stream(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.write(true);
+    #[cfg(unix)]
+    {
+        use std::os::fd::AsRawFd;
+        use std::os::unix::fs::OpenOptionsExt;
+
+        let file = options.custom_flags(libc::O_NONBLOCK).open(path)?;
+        // SAFETY: `file` owns the descriptor, and this only clears its status flags.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) };
+        Ok(file)
+    }
+    #[cfg(not(unix))]
+    options.open(path)
+}
+
+pub(crate) fn remember_stderr() {}
+
 pub(crate) fn write_stderr(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 pub(crate) struct KeepErrno;

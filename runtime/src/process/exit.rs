@@ -47,8 +47,12 @@ pub(super) fn finish(longest_wait: Duration) {
         let _ = std::panic::catch_unwind(|| {
             let (report, gpu_finished) = collect::final_report();
             GPU_FINISHED.store(gpu_finished, Ordering::Relaxed);
+            // Files come first, since stderr may have to wait for its reader.
+            let warnings = periodic::write_last(&report);
             output::summary(&report);
-            periodic::write_last(&report);
+            for warning in warnings {
+                output::warn(&warning);
+            }
             #[cfg(feature = "metrics")]
             super::metrics::publish_last();
         });

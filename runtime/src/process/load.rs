@@ -31,5 +31,6 @@ extern "C" fn at_load() {
     // SAFETY: the handler is async-signal-safe.
     unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
     LOADED_IN.store(std::process::id(), Ordering::Relaxed);
+    super::output::remember_start();
     at_exit(tell_if_unused);
 }

@@ -72,6 +72,7 @@ fn start() -> bool {
 }
 
 fn set_up() {
+    output::remember_start();
     let settings = settings();
     for complaint in &settings.complaints {
         output::warn(complaint);

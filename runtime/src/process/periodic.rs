@@ -33,10 +33,9 @@ pub(super) fn start() {
     });
 }
 
-pub(super) fn write_last(report: &Report) {
+/// Returns what to warn of.
+pub(super) fn write_last(report: &Report) -> Vec<String> {
     let mut finished = lock(&FINISHED);
     *finished = true;
-    for failure in output::save_files(report) {
-        output::warn(&failure);
-    }
+    output::save_files(report)
 }

@@ -4,66 +4,85 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::os;
 
 /// Linux gives up on a chain of links at the same length.
 const MOST_LINKS: usize = 40;
 
+pub(super) type Out<'a> = BufWriter<&'a mut dyn Write>;
+
 /// Gives `path` what `contents` writes, or leaves it as it was.
-///
-/// Links stay links, and a pipe or device is written to in place.
+#[cfg(any(test, feature = "cli"))]
 pub(super) fn replace(
     path: &Path,
-    contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    contents: impl FnOnce(&mut Out) -> io::Result<()>,
 ) -> io::Result<()> {
-    let existing = match fs::metadata(path) {
-        Ok(metadata) if !metadata.is_file() => return write_to(open_special(path)?, contents),
-        Ok(metadata) => Some(metadata),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-        Err(error) => return Err(error),
-    };
-    let target = past_links(path);
-    // Process ids repeat across the machines that share a folder, and forks share the random keys.
-    let unique = RandomState::new().hash_one(std::process::id());
-    let draft = target.with_file_name(format!(".gpu-timed-{unique:016x}.tmp"));
-    let file = File::create_new(&draft)?;
-    if let Some(metadata) = existing {
-        // Some file systems have no permissions to keep.
-        let _ = file.set_permissions(metadata.permissions());
-    }
-    let finish = || {
-        write_to(file.try_clone()?, contents)?;
+    Draft::write(path, contents)?.map_or(Ok(()), |draft| draft.rename(&draft.target).map(drop))
+}
+
+/// A whole file under a hidden name. It is removed when dropped, unless it has been renamed.
+pub(super) struct Draft {
+    /// The file that it is meant to replace. Links stay links.
+    pub(super) target: PathBuf,
+    path: PathBuf,
+    file: File,
+}
+
+impl Draft {
+    /// A pipe or device is written to in place, and has no draft.
+    pub(super) fn write(
+        path: &Path,
+        contents: impl FnOnce(&mut Out) -> io::Result<()>,
+    ) -> io::Result<Option<Self>> {
+        let existing = match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_file() => {
+                return write_to(&mut os::open_stream(path)?, contents).map(|()| None);
+            }
+            Ok(metadata) => Some(metadata),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let target = past_links(path);
+        // Process ids repeat across the machines that share a folder, and forks share the random keys.
+        let unique = RandomState::new().hash_one(std::process::id());
+        let path = target.with_file_name(format!(".gpu-timed-{unique:016x}.tmp"));
+        let mut draft = Self { file: File::create_new(&path)?, target, path };
+        if let Some(metadata) = existing {
+            // Some file systems have no permissions to keep.
+            let _ = draft.file.set_permissions(metadata.permissions());
+        }
+        write_to(&mut draft.file, contents)?;
         // A network file system may report a full disk no sooner than this.
-        file.sync_data()?;
-        fs::rename(&draft, &target)
-    };
-    finish().inspect_err(|_| drop(fs::remove_file(&draft)))
+        draft.file.sync_data()?;
+        Ok(Some(draft))
+    }
+
+    /// Returns the file's time, which is that of its arrival by this machine's clock.
+    pub(super) fn rename(&self, to: &Path) -> io::Result<SystemTime> {
+        // Some file systems keep the time of the last write, which is near enough.
+        let _ = self.file.set_modified(SystemTime::now());
+        let time = self.file.metadata()?.modified()?;
+        fs::rename(&self.path, to).map(|()| time)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
 }
 
 fn write_to(
-    file: File,
-    contents: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>,
+    file: &mut dyn Write,
+    contents: impl FnOnce(&mut Out) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, file);
-    contents(&mut out)?;
-    out.flush()
-}
-
-/// Opens a pipe or device. A pipe that nobody reads is an error, as waiting could hang the exit.
-fn open_special(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    options.write(true);
-    #[cfg(unix)]
-    {
-        use std::os::fd::AsRawFd;
-        use std::os::unix::fs::OpenOptionsExt;
-
-        let file = options.custom_flags(libc::O_NONBLOCK).open(path)?;
-        // SAFETY: `file` owns the descriptor, and this only clears its status flags.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFL, 0) };
-        Ok(file)
-    }
-    #[cfg(not(unix))]
-    options.open(path)
+    let result = contents(&mut out).and_then(|()| out.flush());
+    // Dropping it would try a failed write again, and wait for the reader again.
+    drop(out.into_parts());
+    result
 }
 
 /// Where `path` leads. Unlike `canonicalize`, this follows a link to a file that is yet to be made.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{csv, file, folded, html, markdown, summary, trace};
+use super::{csv, folded, html, markdown, summary, trace};
 use crate::Report;
 
 /// A kind of output file.
@@ -42,6 +42,15 @@ impl Form {
             .ok_or(UnknownForm)
     }
 
+    /// The name of `path`, which has this form's ending, with `mark` before that ending.
+    pub(super) fn marked(self, path: &Path, mark: &str) -> String {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut parts: Vec<_> = name.split('.').collect();
+        let in_ending = if self == Self::Trace { 2 } else { 1 };
+        parts.insert(parts.len().saturating_sub(in_ending), mark);
+        parts.join(".")
+    }
+
     /// Whether it shows when each call ran.
     pub(crate) fn needs_timeline(self) -> bool {
         matches!(self, Self::Html | Self::Trace)
@@ -65,8 +74,9 @@ impl Form {
 }
 
 /// Saves `report` at `path`. A reader finds the old file or the new one, whole.
+#[cfg(feature = "cli")]
 pub(crate) fn save(report: &Report, form: Form, path: &Path) -> io::Result<()> {
-    file::replace(path, |out| form.write(report, out))
+    super::file::replace(path, |out| form.write(report, out))
 }
 
 /// A file name whose ending picks no [`Form`].

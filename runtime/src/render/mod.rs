@@ -13,6 +13,7 @@ pub(crate) mod markdown;
 mod metrics;
 pub(crate) mod names;
 mod notes;
+mod saver;
 mod summary;
 mod table;
 #[cfg(test)]
@@ -24,7 +25,10 @@ pub(crate) mod tree;
 pub(crate) mod units;
 
 pub(crate) use colour::wants_colour;
-pub(crate) use form::{Form, save};
+pub(crate) use form::Form;
+#[cfg(feature = "cli")]
+pub(crate) use form::save;
 #[cfg(feature = "metrics")]
 pub(crate) use metrics::Publisher;
+pub(crate) use saver::Saver;
 pub(crate) use summary::summary;

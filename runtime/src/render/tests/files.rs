@@ -1,8 +1,11 @@
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 use std::{fs, thread};
 
+use crate::Report;
 use crate::render::file::replace;
+use crate::render::{Form, Saver};
 
 fn put(path: &Path, text: &str) -> io::Result<()> {
     replace(path, |out| out.write_all(text.as_bytes()))
@@ -70,4 +73,39 @@ fn a_pipe_is_written_to_and_never_waited_for() {
     let mut received = [0; 4];
     io::Read::read_exact(&mut reader, &mut received).unwrap();
     assert_eq!(&received, b"text");
+}
+
+#[test]
+fn a_neighbour_s_file_is_kept_and_ours_keeps_its_ending() {
+    let pid = std::process::id();
+    for (name, second) in [
+        ("a.b.JSON", format!("a.b.pid{pid}.JSON")),
+        ("a.trace.json", format!("a.pid{pid}.trace.json")),
+        ("trace.json", format!("pid{pid}.trace.json")),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(name);
+        let mut savers = [(); 3].map(|()| Saver::new(SystemTime::now()));
+        let third = second.replace(&pid.to_string(), &format!("{pid}-2"));
+        let expected = [None, Some(folder.path().join(second)), Some(folder.path().join(third))];
+        for _ in 0..2 {
+            assert_eq!(savers.each_mut().map(|saver| save(saver, &path)), expected);
+        }
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 3);
+    }
+}
+
+#[test]
+fn a_lock_turns_a_writer_away_until_it_is_old() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.json");
+    let lock = fs::File::create(folder.path().join(".a.json.gpu-timed-lock")).unwrap();
+    let mut saver = Saver::new(SystemTime::now());
+    assert!(save(&mut saver, &path).is_some());
+    lock.set_modified(SystemTime::now() - Duration::from_secs(100)).unwrap();
+    assert_eq!(save(&mut saver, &path), None);
+}
+
+fn save(saver: &mut Saver, path: &Path) -> Option<PathBuf> {
+    saver.save(&Report::default(), Form::of(path).unwrap(), path).unwrap()
 }

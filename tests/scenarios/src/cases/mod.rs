@@ -11,6 +11,7 @@ mod learning;
 mod limits;
 mod measuring;
 mod misuse;
+mod outputs;
 mod random;
 mod recovery;
 mod settings;
@@ -28,6 +29,7 @@ pub fn all() -> Suite {
     for add in [
         limits::add,
         exits::add,
+        outputs::add,
         driver::add,
         misuse::add,
         accuracy::add,
