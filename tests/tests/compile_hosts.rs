@@ -1,51 +1,73 @@
-//! Builds and runs the odd usage in `ui/pass` as other crates would: in edition 2021, and with
-//! feature `off`.
+//! Builds the code in `ui` as other crates would, with none of the workspace's features or lints.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Both tests share one target folder, so that the dependencies are built once.
-fn test_host(name: &str, edition: &str, features: &str) {
-    let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let hosts = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hosts");
-    let host = hosts.join(name);
-    let manifest = format!(
-        r#"
-        workspace = {{}}
-        package = {{ name = "{name}", edition = "{edition}" }}
-        lib = {{ path = '{tests}/tests/attribute_usage.rs', doctest = false }}
-        profile.dev.debug = false
+/// A crate that depends on gpu-timed.
+struct Host(PathBuf);
 
-        [dependencies]
-        async-trait = "0.1"
-        cudarc = {{ version = "0.19", default-features = false }}
-        gpu-timed = {{ path = '{tests}/../runtime', features = [{features}] }}
-        tracing = "0.1"
-        "#,
-        tests = tests.display(),
-    );
-    fs::create_dir_all(&host).unwrap();
-    fs::write(host.join("Cargo.toml"), manifest).unwrap();
-    fs::copy(tests.join("../Cargo.lock"), host.join("Cargo.lock")).unwrap();
+impl Host {
+    fn new(name: &str, source: &str, edition: &str, features: &str) -> Self {
+        let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hosts").join(name);
+        let manifest = format!(
+            r#"
+            workspace = {{}}
+            package = {{ name = "{name}", edition = "{edition}" }}
+            lib = {{ path = '{tests}/{source}', doctest = false }}
+            profile.dev.debug = false
 
-    let output = Command::new(env!("CARGO"))
-        .args(["test", "--lib", "--offline"])
-        .env("CARGO_TARGET_DIR", hosts.join("target"))
-        .current_dir(host)
-        .output()
-        .unwrap();
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{printed}");
+            [dependencies]
+            async-trait = "0.1"
+            cudarc = {{ version = "0.19", default-features = false }}
+            gpu-timed = {{ path = '{tests}/../runtime', features = [{features}] }}
+            tracing = "0.1"
+            "#,
+            tests = tests.display(),
+        );
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(folder.join("Cargo.toml"), manifest).unwrap();
+        fs::copy(tests.join("../Cargo.lock"), folder.join("Cargo.lock")).unwrap();
+        Self(folder)
+    }
+
+    /// Runs a command that must succeed, and returns what it printed.
+    fn cargo(&self, arguments: &str) -> String {
+        let output = Command::new(env!("CARGO"))
+            .args(arguments.split_whitespace())
+            // All hosts share it, so that the dependencies are built once.
+            .env("CARGO_TARGET_DIR", self.0.with_file_name("target"))
+            .env("CARGO_NET_OFFLINE", "true")
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        let printed =
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success(), "{printed}");
+        printed
+    }
+}
+
+fn run_odd_usage(name: &str, edition: &str, features: &str) {
+    let host = Host::new(name, "tests/attribute_usage.rs", edition, features);
+    let printed = host.cargo("test --lib");
     assert!(printed.contains("drop_order_is_unchanged ... ok"), "{printed}");
 }
 
 #[test]
 fn edition_2021() {
-    test_host("edition-2021", "2021", "");
+    run_odd_usage("edition-2021", "2021", "");
 }
 
 #[test]
 fn feature_off() {
-    test_host("feature-off", "2024", r#""off""#);
+    run_odd_usage("feature-off", "2024", r#""off""#);
+}
+
+#[test]
+fn type_inference_is_unchanged() {
+    for (name, features) in [("inference", ""), ("inference-off", r#""off""#)] {
+        Host::new(name, "ui/inference.rs", "2024", features).cargo("build");
+    }
 }

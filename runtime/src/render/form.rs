@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{csv, folded, html, markdown, summary, trace};
+use super::{csv, folded, html, json, markdown, summary, trace};
 use crate::Report;
 
 /// A kind of output file.
@@ -59,10 +59,7 @@ impl Form {
     /// Writes `report` in this form.
     pub(crate) fn write(self, report: &Report, out: &mut impl Write) -> io::Result<()> {
         match self {
-            Self::Json => {
-                serde_json::to_writer(&mut *out, report)?;
-                writeln!(out)
-            }
+            Self::Json => json::write(report, out),
             Self::Csv => csv::write(report, out),
             Self::Markdown => markdown::write(report, out),
             Self::Text => out.write_all(summary(report, false).as_bytes()),

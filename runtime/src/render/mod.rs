@@ -8,6 +8,7 @@ mod folded;
 mod form;
 pub(crate) mod headline;
 mod html;
+mod json;
 pub(crate) mod markdown;
 #[cfg(feature = "metrics")]
 mod metrics;

@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::names::Names;
 use super::notes::timeline_cut;
-use super::text;
 use super::tracks::{self, Lane, Slice, What};
+use super::{json, text};
 use crate::Report;
 use crate::report::{Nanos, Timeline};
 
@@ -28,7 +27,15 @@ struct Trace<'a> {
 #[serde(untagged)]
 enum Event<'a> {
     Span(Span<'a>),
-    Other(Value),
+    Metadata { ph: &'a str, name: &'a str, pid: u64, tid: u64, args: Metadata },
+    Instant { ph: &'a str, s: &'a str, name: String, pid: u64, tid: u64, ts: f64 },
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Metadata {
+    Name { name: String },
+    Order { sort_index: u64 },
 }
 
 #[derive(Serialize)]
@@ -69,27 +76,32 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     for (lane, tid) in lanes.iter().zip(FIRST_TID..) {
         let group = pid(lane);
         let mut describe = |name, args| {
-            events.push(Event::Other(
-                json!({"ph": "M", "name": name, "pid": group, "tid": tid, "args": args}),
-            ));
+            events.push(Event::Metadata { ph: "M", name, pid: group, tid, args });
         };
         if last_group.replace(group) != Some(group) {
-            describe("process_name", json!({"name": tracks::group_name(report, lane.device)}));
-            describe("process_sort_index", json!({"sort_index": group}));
+            describe(
+                "process_name",
+                Metadata::Name { name: tracks::group_name(report, lane.device) },
+            );
+            describe("process_sort_index", Metadata::Order { sort_index: group });
         }
-        describe("thread_name", json!({"name": lane.name}));
-        describe("thread_sort_index", json!({"sort_index": tid}));
+        describe("thread_name", Metadata::Name { name: lane.name.clone() });
+        describe("thread_sort_index", Metadata::Order { sort_index: tid });
         events.extend(lane.slices.iter().map(|slice| Event::Span(spans.span(lane, tid, slice))));
     }
     if let Some(note) = timeline_cut(report) {
         let end = lanes.iter().flat_map(|lane| &lane.slices).map(|slice| slice.end).max();
         let ts = micros(end.unwrap_or_default());
-        events.push(Event::Other(
-            json!({"ph": "i", "s": "g", "name": note, "pid": HOST_PID, "tid": FIRST_TID, "ts": ts}),
-        ));
+        events.push(Event::Instant {
+            ph: "i",
+            s: "g",
+            name: note,
+            pid: HOST_PID,
+            tid: FIRST_TID,
+            ts,
+        });
     }
-    serde_json::to_writer(&mut *out, &Trace { trace_events: events, display_time_unit: "ns" })?;
-    writeln!(out)
+    json::write(&Trace { trace_events: events, display_time_unit: "ns" }, out)
 }
 
 fn pid(lane: &Lane) -> u64 {

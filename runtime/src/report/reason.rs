@@ -48,7 +48,6 @@ pub enum Reason {
 impl Reason {
     /// Its name in the JSON report, such as `no_stream`.
     pub(crate) fn key(self) -> String {
-        let value = serde_json::to_value(self).unwrap_or_default();
-        value.as_str().unwrap_or_default().to_owned()
+        ser_write_json::to_string(&self).unwrap_or_default().replace('"', "")
     }
 }

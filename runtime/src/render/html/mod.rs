@@ -11,7 +11,7 @@ use super::notes::{Remark, notes};
 use super::table::{Cell, Kind, Row, Table};
 use super::tracks::{self, Lane, What};
 use super::tree::CallTree;
-use super::{text, units};
+use super::{json, text, units};
 use crate::Report;
 use crate::report::{Function, Stats, Timeline};
 
@@ -98,7 +98,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
             .collect(),
     };
     // With no `<` in it, nothing that a user wrote can end the element that holds it.
-    let data = serde_json::to_string(&data)?.replace('<', "\\u003c");
+    let data = json::text(&data)?.replace('<', "\\u003c");
     let page = PAGE.replace("/*style*/", STYLE).replace("/*script*/", SCRIPT);
     out.write_all(page.replace("/*data*/", &data).as_bytes())
 }

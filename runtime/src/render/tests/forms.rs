@@ -78,3 +78,12 @@ fn html_names_stay_in_the_data() {
     let data: serde_json::Value = serde_json::from_str(data).unwrap();
     assert_eq!(data["rows"][0]["title"], format!("{name} [x]"));
 }
+
+#[test]
+fn json_keeps_every_character_and_figure() {
+    let name: String = ('\0'..='\u{ff}').chain(['\u{2028}', '🦀']).collect();
+    for report in [named(&name, &name), model()] {
+        let read: crate::Report = serde_json::from_str(&written(&report, Form::Json)).unwrap();
+        assert_eq!(read, report);
+    }
+}
