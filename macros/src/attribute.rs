@@ -41,7 +41,7 @@ pub(crate) fn expand(arguments: TokenStream, item: TokenStream, origin: Origin) 
     };
     // The item is emitted after an error too, so that its users raise no errors of their own.
     match timed() {
-        Ok(timed) => quote!(#(#attributes)* #timed),
+        Ok(timed) => timed,
         Err(_) if origin == Origin::Inherited => quote!(#(#attributes)* #item),
         Err(error) => {
             let error = error.into_compile_error();
@@ -59,7 +59,7 @@ fn expand_item(
     let tokens: Vec<TokenTree> = item.clone().into_iter().collect();
     let skip = arguments.get(Key::Skip).is_some();
     match container::classify(&tokens) {
-        Some(Kind::Function) | None if skip => Ok(item.clone()),
+        Some(Kind::Function) | None if skip => Ok(quote!(#(#attributes)* #item)),
         Some(Kind::Function) => {
             let function: Function = syn::parse2(item.clone())?;
             function.check(attributes)?;
@@ -67,11 +67,12 @@ fn expand_item(
                 outer.forget_self();
             }
             arguments.inherit(outer);
-            Ok(expand::function(&arguments, function))
+            Ok(expand::function(&arguments, attributes, function))
         }
         Some(kind) => {
             arguments.inherit(outer);
-            container::expand(&arguments, kind, tokens)
+            let container = container::expand(&arguments, kind, tokens)?;
+            Ok(quote!(#(#attributes)* #container))
         }
         None => Err(Error::new(
             proc_macro2::Span::call_site(),

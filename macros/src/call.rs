@@ -46,7 +46,7 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
                     enum __GpuTimedSite {}
                     static __GPU_TIMED_SITE: #runtime::Site =
                         #runtime::Site::new(#name, ::core::any::type_name::<__GpuTimedSite>);
-                    #runtime::inventory::submit!(&__GPU_TIMED_SITE);
+                    #runtime::list_site!(__GPU_TIMED_SITE);
                     &__GPU_TIMED_SITE
                 },
                 || {},
@@ -72,7 +72,7 @@ pub(crate) fn begin(arguments: &Arguments, candidates: &[Binding], start: Start)
     }
 }
 
-/// With feature `off`: dead code that keeps what only the arguments use from looking unused.
+/// Where nothing is timed: dead code that keeps what only the arguments use from looking unused.
 pub(crate) fn mention<'a>(values: impl Iterator<Item = &'a TokenStream>) -> TokenStream {
     values.map(|value| hygienic!(if false { let _ = &(#value); })).collect()
 }
@@ -102,7 +102,7 @@ fn stream_choice(
     runtime: &TokenStream,
 ) -> TokenStream {
     let probes = candidates.iter().map(|binding| {
-        let (attributes, name) = (binding.attributes(), &binding.name);
+        let (attributes, name) = (&binding.conditions, &binding.name);
         hygienic!(#attributes #runtime::Probe(&#name).gpu_timed_stream())
     });
     let by_type = if candidates.is_empty() {

@@ -1,94 +1,131 @@
 //! The new body of a timed function.
+//!
+//! No expansion may hold an `#[allow]`, which is an error in a crate that forbids that lint.
 
 use proc_macro2::TokenStream;
+use syn::Attribute;
 
 use crate::OFF;
 use crate::arguments::Arguments;
 use crate::call::{self, Start};
 use crate::function::{Function, FutureBody};
-use crate::parameters;
+use crate::parameters::{self, Binding};
 use crate::tokens::{hygienic, words};
 
-pub(crate) fn function(arguments: &Arguments, mut function: Function) -> TokenStream {
-    let body = if OFF {
-        untimed_body(arguments, &function)
-    } else if function.signature.asyncness.is_some() {
-        parameters::name_wildcards(&mut function.signature);
-        async_body(arguments, &function)
+pub(crate) fn function(
+    arguments: &Arguments,
+    attributes: &[Attribute],
+    mut function: Function,
+) -> TokenStream {
+    let attributes = hygienic!(#(#attributes)*);
+    if OFF {
+        let used = words(&function.statements());
+        let unused = arguments.expressions().filter(|value| !words(value).is_subset(&used));
+        let untimed = untimed(unused, &function);
+        return hygienic!(#attributes #untimed);
+    }
+    // Many of clippy's lints go by the shape of a body, so it gets the one that the user wrote.
+    let named = arguments.expressions().filter(|value| !words(value).is_empty());
+    let untimed = untimed(named, &function);
+    let body = if function.signature.asyncness.is_some() {
+        async_body(arguments, &mut function)
     } else if let Some(future) = function.future_body() {
         future_body(arguments, &function, &future)
     } else {
-        let (guard, block) = (begin(arguments, &function, Start::Guard), function.block());
-        hygienic!(#guard #block)
+        let guard = call::begin(arguments, &candidates(&function, false), Start::Guard);
+        let block = function.block();
+        hygienic!(let __gpu_timed_call = #guard; #block)
     };
-    function.with_body(&body)
+    let timed = function.with_body(&body);
+    let runtime = arguments.runtime();
+    hygienic! {
+        #[cfg(not(clippy))] #attributes #timed
+        #[cfg(clippy)] #runtime::verbatim! { #attributes #untimed }
+    }
 }
 
-/// The statement that begins the call and binds it to `__gpu_timed_call`.
-fn begin(arguments: &Arguments, function: &Function, start: Start) -> TokenStream {
+/// The parameters that may give the stream.
+fn candidates(function: &Function, outlives_parameters: bool) -> Vec<Binding<'_>> {
     // Probing an unused parameter would hide its warning, and the work cannot be on its stream.
     let used = words(&function.statements());
-    // A returned future keeps alive only the parameters that it uses.
-    let outlives_parameters =
-        function.signature.asyncness.is_none() && matches!(start, Start::AsyncCall);
     let mut candidates = parameters::bindings(&function.signature);
     candidates.retain(|binding| {
         let name = binding.name.to_string();
         let never_warns = name == "self" || name.starts_with('_');
         binding.may_be_stream() && (used.contains(&name) || never_warns && !outlives_parameters)
     });
-    let call = call::begin(arguments, &candidates, start);
-    hygienic!(let __gpu_timed_call = #call;)
+    candidates
 }
 
-fn async_body(arguments: &Arguments, function: &Function) -> TokenStream {
+fn async_body(arguments: &Arguments, function: &mut Function) -> TokenStream {
     let runtime = arguments.runtime();
-    let call = begin(arguments, function, Start::AsyncCall);
+    parameters::name_wildcards(&mut function.signature);
+    let begin = begin_async(arguments, function);
     let block = function.block();
     // A block drops its captures in order of first use, and a function its parameters last first.
     let bindings = parameters::bindings(&function.signature);
     let captures =
         bindings.iter().rev().filter(|binding| binding.may_have_destructor()).map(|binding| {
-            let (attributes, name) = (binding.attributes(), &binding.name);
-            hygienic!(#attributes let _ = &#name;)
+            let Binding { conditions, name, .. } = binding;
+            hygienic!(#conditions let _ = &#name;)
         });
+    // Returning a `!` would be unreachable code, and nothing is coerced to that type.
+    let has_output = !function.never_returns();
+    let output =
+        has_output.then(|| hygienic!(let __gpu_timed_output = #runtime::Output::INFERRED;));
     // Written twice, it hands the function's return type to the block, for `?` and coercions.
-    let dead_return = hygienic! {
-        #[allow(unreachable_code, clippy::diverging_sub_expression)]
-        if false {
-            return __gpu_timed_output.value();
+    let dead_return = has_output.then(|| {
+        hygienic! {
+            if let ::core::option::Option::Some(__gpu_timed_value) = __gpu_timed_output.none() {
+                return __gpu_timed_value;
+            }
         }
-    };
+    });
+    let polls = time_polls(&hygienic!(async move { #dead_return #(#captures)* #block }));
+    hygienic!(#output #dead_return #begin #polls)
+}
+
+/// A variable that was ever borrowed keeps its room in a future until its scope ends, even after a
+/// move. So owned parameters are probed in a scope of their own.
+fn begin_async(arguments: &Arguments, function: &mut Function) -> TokenStream {
+    let candidates = candidates(function, false);
+    let call = call::begin(arguments, &candidates, Start::AsyncCall);
+    let mut probed: Vec<_> = candidates.into_iter().map(|binding| binding.name).collect();
+    let in_arguments: Vec<_> = arguments.expressions().flat_map(words).collect();
+    probed.retain(|name| !in_arguments.contains(&name.to_string()));
+    let patterns = parameters::rebind(&mut function.signature, |name| probed.contains(name));
+    let names: Vec<_> = patterns.iter().map(|pattern| &pattern.ident).collect();
     hygienic! {
-        let __gpu_timed_output = #runtime::Output::INFERRED;
-        #dead_return
-        #call
-        __gpu_timed_call.time(async move {
-            #dead_return
-            #(#captures)*
-            #block
-        })
-        .await
+        let (__gpu_timed_call, #(#patterns),*) = {
+            #(let #names = #names;)*
+            (#call, #(#names),*)
+        };
     }
 }
 
 /// Keeps the body's form, by which attributes such as `tracing::instrument` know it too.
 fn future_body(arguments: &Arguments, function: &Function, future: &FutureBody) -> TokenStream {
-    let call = begin(arguments, function, Start::AsyncCall);
+    // A returned future keeps alive only the parameters that it uses.
+    let call = call::begin(arguments, &candidates(function, true), Start::AsyncCall);
     let FutureBody { keywords, block, .. } = future;
-    let future =
-        future.with_future(hygienic!(#keywords { __gpu_timed_call.time(#keywords #block).await }));
-    hygienic!(#call #future)
+    let polls = time_polls(&hygienic!(#keywords #block));
+    let future = future.with_future(hygienic!(#keywords #polls));
+    hygienic!(let __gpu_timed_call = #call; #future)
 }
 
-fn untimed_body(arguments: &Arguments, function: &Function) -> TokenStream {
-    let statements = &function.statements();
-    let used = words(statements);
-    let mentions =
-        call::mention(arguments.expressions().filter(|value| !words(value).is_subset(&used)));
-    if mentions.is_empty() || function.future_body().is_some() {
-        return hygienic!(#mentions #statements);
-    }
-    let block = function.block();
-    hygienic!(#mentions #block)
+/// Pins the body where it is made. In a debug build, each move would leave a copy on the stack.
+fn time_polls(body: &TokenStream) -> TokenStream {
+    // These braces have our edition, so the wrapper is dropped before the body in 2021 too.
+    hygienic!({
+        let __gpu_timed_body = ::core::pin::pin!(#body);
+        __gpu_timed_call.time(__gpu_timed_body).await
+    })
+}
+
+/// The function as it was written, but for a mention of each of `values`.
+fn untimed<'a>(values: impl Iterator<Item = &'a TokenStream>, function: &Function) -> TokenStream {
+    let mentions = call::mention(values);
+    let is_bare = mentions.is_empty() || function.future_body().is_some();
+    let rest = if is_bare { function.statements() } else { function.block() };
+    function.with_body(&hygienic!(#mentions #rest))
 }

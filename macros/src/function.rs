@@ -1,7 +1,7 @@
 //! A function whose body is kept as tokens, so that a half-typed one passes through.
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Attribute, Error, Lifetime, Result, Signature, Token, Visibility};
 
@@ -60,6 +60,12 @@ impl Function {
             }
             None => Ok(()),
         }
+    }
+
+    /// Whether it is written to return `!`.
+    pub(crate) fn never_returns(&self) -> bool {
+        let output = visible(self.signature.output.to_token_stream());
+        matches!(&output[..], [_, _, TokenTree::Punct(last)] if last.as_char() == '!')
     }
 
     pub(crate) fn statements(&self) -> TokenStream {

@@ -38,3 +38,10 @@ pub fn gpu_timed_inherited(arguments: TokenStream, item: TokenStream) -> TokenSt
 pub fn scope(input: TokenStream) -> TokenStream {
     scope::expand(input.into()).into()
 }
+
+/// Keeps code that is configured out from being parsed, which would repeat its syntax errors.
+#[doc(hidden)]
+#[proc_macro]
+pub fn verbatim(input: TokenStream) -> TokenStream {
+    input
+}

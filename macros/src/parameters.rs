@@ -2,15 +2,13 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::{Attribute, FnArg, Pat, ReceiverKind, Signature, Type, parse_quote};
-
-use crate::tokens::hygienic;
+use syn::{Attribute, FnArg, Pat, PatIdent, PatType, ReceiverKind, Signature, Type, parse_quote};
 
 /// `self`, a parameter, or a variable in a parameter's pattern.
 pub(crate) struct Binding<'a> {
     pub(crate) name: Ident,
-    /// The parameter's `#[cfg]` attributes.
-    conditions: TokenStream,
+    /// The parameter's `#[cfg]` attributes, which go on each generated use of the variable.
+    pub(crate) conditions: TokenStream,
     /// Unknown for `self` and inside a pattern.
     written_type: Option<&'a Type>,
     is_reference: bool,
@@ -22,15 +20,6 @@ const PRIMITIVES: [&str; 17] = [
 ];
 
 impl Binding<'_> {
-    /// What goes on each generated use of the variable.
-    pub(crate) fn attributes(&self) -> TokenStream {
-        let mut attributes = self.conditions.clone();
-        if self.name.to_string().starts_with('_') {
-            attributes.extend(hygienic!(#[allow(clippy::used_underscore_binding)]));
-        }
-        attributes
-    }
-
     /// False for types that no crate can make a stream. Leaving them unprobed saves compile time
     /// and keeps lints such as `ptr_arg` working.
     pub(crate) fn may_be_stream(&self) -> bool {
@@ -77,6 +66,27 @@ pub(crate) fn name_wildcards(signature: &mut Signature) {
             typed.pat = parse_quote!(#name);
         }
     }
+}
+
+/// Takes the `mut` off each plain by-value parameter that `wanted` accepts, and gives their patterns
+/// as they were, for binding them again.
+pub(crate) fn rebind(signature: &mut Signature, wanted: impl Fn(&Ident) -> bool) -> Vec<PatIdent> {
+    let patterns = signature.inputs.iter_mut().filter_map(|parameter| match parameter {
+        FnArg::Typed(PatType { attrs, pat, ty, .. })
+            if attrs.is_empty() && !matches!(**ty, Type::Reference(_)) =>
+        {
+            match &mut **pat {
+                Pat::Ident(plain @ PatIdent { by_ref: None, subpat: None, .. })
+                    if wanted(&plain.ident) =>
+                {
+                    Some(PatIdent { mutability: plain.mutability.take(), ..plain.clone() })
+                }
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    patterns.collect()
 }
 
 fn conditions(attributes: &[Attribute]) -> TokenStream {

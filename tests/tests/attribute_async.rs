@@ -94,6 +94,7 @@ fn a_cancelled_call_is_counted() {
 }
 
 #[gpu_timed]
+#[expect(clippy::manual_async_fn)]
 fn makes_future() -> impl Future<Output = ()> {
     async { work("made").await }
 }

@@ -71,3 +71,29 @@ fn type_inference_is_unchanged() {
         Host::new(name, "ui/inference.rs", "2024", features).cargo("build");
     }
 }
+
+#[test]
+fn no_lint_is_new() {
+    let help = Command::new("clippy-driver").args(["-W", "help"]).output().unwrap().stdout;
+    let help = String::from_utf8(help).unwrap().replace('-', "_");
+    let all =
+        help.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "allow" | "warn" | "deny", ..] if name != "warnings" => Some(name),
+            _ => None,
+        });
+    let all: Vec<_> = all.collect();
+    assert!(all.contains(&"unreachable_code") && all.contains(&"clippy::ptr_arg"), "{help}");
+
+    for edition in ["2021", "2024"] {
+        let host = Host::new(&format!("lints-{edition}"), "ui/lints.rs", edition, "");
+        for tool in ["rustc --profile check", "clippy"] {
+            let flags = |level, lints: &[&str]| {
+                format!("-- --check-cfg cfg(timed) {level} {}", lints.join(&format!(" {level} ")))
+            };
+            let plain = host.cargo(&format!("{tool} --message-format json {}", flags("-W", &all)));
+            let mut passed = all.clone();
+            passed.retain(|lint| !plain.contains(&format!(r#""code":"{lint}""#)));
+            host.cargo(&format!("{tool} {} --cfg timed", flags("-F", &passed)));
+        }
+    }
+}

@@ -1,16 +1,18 @@
 //! What the macros expand to. Not public API.
 
 mod evaluating;
+mod listing;
 pub(crate) mod names;
 mod numbers;
 mod output;
 mod probe;
 mod site;
 
+pub use crate::__list_site as list_site;
 pub use crate::call::{AsyncCall, Call, Guard, StreamChoice, Timed};
 pub use evaluating::{Evaluating, Untimed};
-pub use gpu_timed_macros::{gpu_timed_inherited, scope};
-pub use inventory;
+pub use gpu_timed_macros::{gpu_timed_inherited, scope, verbatim};
+pub use listing::Listing;
 pub use numbers::{amount, count};
 pub use output::Output;
 pub use probe::{Probe, named_stream, sole_stream};

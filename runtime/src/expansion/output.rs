@@ -10,8 +10,9 @@ impl<T> Output<T> {
     pub const INFERRED: Self = Self(PhantomData);
 
     /// For the type checker only.
+    #[inline]
     #[must_use]
-    pub fn value(&self) -> T {
-        unreachable!("only called in dead code")
+    pub fn none(&self) -> Option<T> {
+        None
     }
 }

@@ -11,8 +11,6 @@ pub struct Site {
     called: AtomicBool,
 }
 
-inventory::collect!(&'static Site);
-
 impl Site {
     #[must_use]
     pub const fn new(name: Option<&'static str>, path: fn() -> &'static str) -> Self {
@@ -24,6 +22,6 @@ impl Site {
     }
 
     pub(crate) fn never_called() -> impl Iterator<Item = &'static Self> {
-        inventory::iter::<&Self>().copied().filter(|site| !site.called.load(Ordering::Relaxed))
+        super::listing::sites().filter(|site| !site.called.load(Ordering::Relaxed))
     }
 }
