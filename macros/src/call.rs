@@ -116,7 +116,9 @@ fn stream_choice(
     let stream = quote_spanned!(generated_at(value)=> __gpu_timed_stream);
     hygienic! {
         match #runtime::named_stream(#stream) {
-            ::core::option::Option::Some(__gpu_timed_named) => __gpu_timed_named,
+            ::core::option::Option::Some(__gpu_timed_named) => {
+                #runtime::Probe(#stream).gpu_timed_name(__gpu_timed_named)
+            }
             ::core::option::Option::None => #by_type,
         }
     }

@@ -18,32 +18,36 @@
 //! shows host times.
 //!
 //! - [`scope!`] times part of a function.
+//! - [`current`] hands a call to the threads that work for it.
 //! - [`AsStream`], [`RawStream`] and [`use_stream`] name the stream where launches cannot be watched.
 //! - [`report()`] gives the figures so far, and [`reset`] forgets them.
 //! - `GPU_TIMED_OUTPUT=run.json,run.html` also writes files, and `GPU_TIMED=off` turns everything off.
 
 mod attribute;
-mod call;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod clock;
-mod collect;
 mod cuda;
 #[doc(hidden)]
 pub mod expansion;
+mod ledger;
 mod limits;
+mod log;
 mod os;
-mod process;
-mod registry;
+mod probe;
 mod render;
 pub mod report;
+mod runtime;
 mod settings;
 mod stream;
 mod sync;
+mod tree;
 
 pub use attribute::gpu_timed;
-pub use call::{Guard, StreamGuard, use_stream};
-pub use collect::{report, reset};
+pub use expansion::declare::{StreamGuard, use_stream};
+pub use expansion::guard::Guard;
+pub use expansion::parent::{Parent, current};
 pub use report::Report;
+pub use runtime::{report, reset};
 pub use stream::{AsStream, RawStream, StreamRef};

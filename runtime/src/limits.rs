@@ -2,7 +2,9 @@
 
 /// Calls that may wait for the GPU at once.
 pub(crate) const PENDING_CALLS: usize = 65_536;
-/// How deeply timed calls may nest.
+/// Launches that wait for activity records, and records that wait for their turn.
+pub(crate) const PENDING_RECORDS: usize = 131_072;
+/// How deeply timed calls may nest on one thread.
 pub(crate) const DEPTH: usize = 128;
 /// Different labels of one function.
 pub(crate) const LABELS: usize = 256;
@@ -12,7 +14,5 @@ pub(crate) const NODES: usize = 8_192;
 pub(crate) const TIMELINE_SPANS: usize = 200_000;
 /// Bytes of a label. The rest is cut off.
 pub(crate) const LABEL_BYTES: usize = 256;
-/// Calls and operations that may wait for their kernel records at once.
-pub(crate) const TRACE_ITEMS: usize = 131_072;
 /// Different kernel names.
 pub(crate) const KERNEL_NAMES: usize = 8_192;

@@ -42,7 +42,18 @@ pub trait AsStream {
 #[derive(Clone, Copy, Debug)]
 pub struct StreamRef<'a> {
     pub(crate) address: StreamAddress,
+    pub(crate) lasts: Lasts,
     owner: Option<&'a Arc<CudaStream>>,
+}
+
+/// For how long a handle is known to be valid. It matters only where its destruction is not watched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lasts {
+    /// For a borrow, which a forgotten guard may outlive.
+    Unknown,
+    /// Until the call that names it ends.
+    Call,
+    WhileHeld,
 }
 
 /// What the driver needs to find a stream.
@@ -57,18 +68,24 @@ pub(crate) struct StreamAddress {
 #[derive(Clone, Debug)]
 pub(crate) struct HeldStream {
     address: StreamAddress,
+    lasts: Lasts,
     owner: Option<Arc<CudaStream>>,
 }
 
 impl StreamRef<'_> {
+    #[inline]
+    pub(crate) fn lasting_for_call(self) -> Self {
+        Self { lasts: self.lasts.max(Lasts::Call), ..self }
+    }
+
     pub(crate) fn hold(self) -> HeldStream {
-        HeldStream { address: self.address, owner: self.owner.cloned() }
+        HeldStream { address: self.address, lasts: self.lasts, owner: self.owner.cloned() }
     }
 }
 
 impl HeldStream {
     pub(crate) fn borrow(&self) -> StreamRef<'_> {
-        StreamRef { address: self.address, owner: self.owner.as_ref() }
+        StreamRef { address: self.address, lasts: self.lasts, owner: self.owner.as_ref() }
     }
 }
 
@@ -82,7 +99,7 @@ fn address_of(stream: &CudaStream) -> StreamAddress {
 impl AsStream for Arc<CudaStream> {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef { address: address_of(self), owner: Some(self) })
+        Some(StreamRef { address: address_of(self), lasts: Lasts::WhileHeld, owner: Some(self) })
     }
 }
 
@@ -91,7 +108,7 @@ impl AsStream for Arc<CudaStream> {
 impl AsStream for &CudaStream {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef { address: address_of(self), owner: None })
+        Some(StreamRef { address: address_of(self), lasts: Lasts::Unknown, owner: None })
     }
 }
 
@@ -145,6 +162,6 @@ impl AsStream for RawStream {
     #[inline]
     fn as_stream(&self) -> Option<StreamRef<'_>> {
         let address = StreamAddress { handle: self.0, context: None };
-        Some(StreamRef { address, owner: None })
+        Some(StreamRef { address, lasts: Lasts::WhileHeld, owner: None })
     }
 }

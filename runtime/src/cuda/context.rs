@@ -1,18 +1,13 @@
 //! One life of a CUDA context: whether it is still there, and keeping it until samples are read.
 
-use std::cell::Cell;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock};
 
 use super::driver::Driver;
 use super::gate::{Gate, Pass};
 use super::handles::{ContextHandle, DeviceHandle, EventHandle};
-use super::stamps::StampKernel;
 use crate::report::Reason;
 use crate::sync::lock;
-
-/// The contexts that are alive, or dead and still retained.
-static CONTEXTS: Mutex<Vec<&'static Context>> = Mutex::new(Vec::new());
 
 /// A context from its creation to its destruction. A reset starts a new one.
 pub(crate) struct Context {
@@ -25,7 +20,6 @@ pub(crate) struct Context {
     pub(crate) is_primary: bool,
     pub(super) gate: Gate,
     pub(super) spare_events: Mutex<Vec<EventHandle>>,
-    pub(super) stamp_kernel: OnceLock<Result<StampKernel, Reason>>,
     /// Whether we hold one of the driver's references.
     retained: Mutex<bool>,
     /// Set only while `retained` is, so that a timed call need not lock.
@@ -36,6 +30,13 @@ pub(crate) struct Context {
 pub(crate) struct LiveContext<'a> {
     pub(crate) context: &'static Context,
     pub(super) _pass: Pass<'a>,
+}
+
+impl Driver {
+    /// Calls no CUDA function.
+    pub(crate) fn contexts(&self) -> Vec<&'static Context> {
+        lock(&self.contexts).clone()
+    }
 }
 
 impl Context {
@@ -49,7 +50,7 @@ impl Context {
         let find = |known: &[&'static Self]| {
             known.iter().copied().find(|known| known.id == id && !known.gate.is_closed())
         };
-        if let Some(known) = find(&lock(&CONTEXTS)) {
+        if let Some(known) = find(&lock(&driver.contexts)) {
             return Ok(known);
         }
         // Callbacks take the lock, so the driver is asked without it.
@@ -58,7 +59,7 @@ impl Context {
             driver.get(|device| unsafe { (driver.call.ctx_get_device)(device) })
         })?;
         let is_primary = driver.relaxed(|| primary_of(driver, device)) == Some(handle);
-        let mut contexts = lock(&CONTEXTS);
+        let mut contexts = lock(&driver.contexts);
         Ok(find(&contexts).unwrap_or_else(|| {
             let context = Box::leak(Box::new(Self {
                 driver,
@@ -68,17 +69,12 @@ impl Context {
                 is_primary,
                 gate: Gate::default(),
                 spare_events: Mutex::default(),
-                stamp_kernel: OnceLock::new(),
                 retained: Mutex::new(false),
                 kept: AtomicBool::new(false),
             }));
             contexts.push(context);
             context
         }))
-    }
-
-    pub(crate) fn all() -> Vec<&'static Self> {
-        lock(&CONTEXTS).clone()
     }
 
     /// Whether the driver still has this context.
@@ -147,11 +143,12 @@ impl Context {
         }
     }
 
-    /// Drops the context from [`all`](Self::all) if it is gone and not retained.
-    pub(crate) fn forget_if_gone(&self) {
-        if !self.is_kept() && (self.gate.is_closed() || !self.exists()) {
+    /// Drops the context from [`Driver::contexts`] if it is gone and not retained. A watched
+    /// teardown closes it, so the driver need not be asked.
+    pub(crate) fn forget_if_gone(&self, is_watched: bool) {
+        if !self.is_kept() && (self.gate.is_closed() || !(is_watched || self.exists())) {
             self.close();
-            lock(&CONTEXTS).retain(|known| !std::ptr::eq(*known, self));
+            lock(&self.driver.contexts).retain(|known| !std::ptr::eq(*known, self));
         }
     }
 }
@@ -169,19 +166,10 @@ fn retain_primary(driver: &Driver, device: DeviceHandle) -> Option<ContextHandle
     driver.get(retain).ok()?
 }
 
-thread_local!(static RELEASING: Cell<bool> = const { Cell::new(false) });
-
 /// Gives back a reference of our own, which a reset leaves in place.
 fn release_primary(driver: &Driver, device: DeviceHandle) {
-    RELEASING.set(true);
     // SAFETY: the call takes no pointer, and fails if nothing is retained.
     unsafe { (driver.call.primary_release)(device) };
-    RELEASING.set(false);
-}
-
-/// For a callback, to tell our releases from the host's.
-pub(super) fn is_our_release() -> bool {
-    RELEASING.get()
 }
 
 /// The device's primary context, without creating it.

@@ -1,8 +1,10 @@
 //! The CUDA driver library, and its calls that need no context.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::sync::OnceLock;
+use std::ffi::c_char;
+use std::sync::{Mutex, OnceLock};
 
+use super::context::Context;
+use super::device::Device;
 use super::handles::{ContextHandle, DeviceHandle, EventHandle, StreamHandle};
 use super::library::{self, functions};
 use crate::report::Reason;
@@ -10,7 +12,7 @@ use crate::report::Reason;
 const NOT_INITIALIZED: u32 = 3;
 const STUB_LIBRARY: u32 = 34;
 const NO_DEVICE: u32 = 100;
-pub(super) const NOT_READY: u32 = 600;
+const NOT_READY: u32 = 600;
 pub(super) const CONTEXT_IS_DESTROYED: u32 = 709;
 pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
@@ -20,6 +22,7 @@ functions!(Functions {
     get_error_name = "cuGetErrorName"(u32, *mut *const c_char);
     device_get_count = "cuDeviceGetCount"(*mut u32);
     device_get_name = "cuDeviceGetName"(*mut u8, u32, DeviceHandle);
+    device_get_attribute = "cuDeviceGetAttribute"(*mut u32, u32, DeviceHandle);
     ctx_get_current = "cuCtxGetCurrent"(*mut Option<ContextHandle>);
     ctx_push = "cuCtxPushCurrent_v2"(ContextHandle);
     ctx_pop = "cuCtxPopCurrent_v2"(*mut Option<ContextHandle>);
@@ -31,33 +34,23 @@ functions!(Functions {
     stream_get_ctx = "cuStreamGetCtx"(StreamHandle, *mut Option<ContextHandle>);
     stream_get_id = "cuStreamGetId"(StreamHandle, *mut u64);
     stream_is_capturing = "cuStreamIsCapturing"(StreamHandle, *mut u32);
-    capture_get_info = "cuStreamGetCaptureInfo_v2"(
-        StreamHandle, *mut u32, *mut u64, *mut usize, *mut *const usize, *mut usize
-    );
-    capture_set_dependencies = "cuStreamUpdateCaptureDependencies"(StreamHandle, *const usize, usize, u32);
+    stream_query = "cuStreamQuery"(StreamHandle);
     exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
     event_create = "cuEventCreate"(*mut EventHandle, u32);
     event_record = "cuEventRecord_ptsz"(EventHandle, StreamHandle);
+    event_query = "cuEventQuery"(EventHandle);
     event_elapsed = "cuEventElapsedTime_v2" | "cuEventElapsedTime"(*mut f32, EventHandle, EventHandle);
-    module_load_data = "cuModuleLoadData"(*mut usize, *const c_char);
-    module_get_function = "cuModuleGetFunction"(*mut usize, usize, *const c_char);
-    host_register = "cuMemHostRegister_v2"(*mut c_void, usize, u32);
-    host_get_device_pointer = "cuMemHostGetDevicePointer_v2"(*mut u64, *mut c_void, u32);
-    launch_kernel = "cuLaunchKernel"(
-        usize, u32, u32, u32, u32, u32, u32, u32, StreamHandle, *mut *mut c_void, *mut *mut c_void
-    );
-});
-
-functions!(FunctionsSince12_5 {
-    ctx_record_event = "cuCtxRecordEvent"(ContextHandle, EventHandle);
 });
 
 /// The loaded driver.
 pub(crate) struct Driver {
     pub(super) call: Functions,
-    pub(super) newer: Option<FunctionsSince12_5>,
     /// The CUDA version that it supports, as 1000 × major + 10 × minor.
     pub(super) version: u32,
+    pub(super) devices: OnceLock<Vec<Device>>,
+    /// Those that are alive, or dead and still retained.
+    pub(super) contexts: Mutex<Vec<&'static Context>>,
+    first_error: OnceLock<String>,
 }
 
 /// Loads the driver once. The error says why there is none.
@@ -65,13 +58,6 @@ pub(crate) struct Driver {
 pub(crate) fn driver() -> Result<&'static Driver, &'static str> {
     static DRIVER: OnceLock<Result<Driver, String>> = OnceLock::new();
     DRIVER.get_or_init(Driver::load).as_ref().map_err(String::as_str)
-}
-
-static FIRST_ERROR: OnceLock<String> = OnceLock::new();
-
-/// The name of the first error that cost a measurement.
-pub(crate) fn first_error() -> Option<&'static str> {
-    FIRST_ERROR.get().map(String::as_str)
 }
 
 impl Driver {
@@ -85,7 +71,10 @@ impl Driver {
         let mut version = 0;
         // SAFETY: the pointer is to a local, and the call works before cuInit.
         match unsafe { (call.driver_get_version)(&raw mut version) } {
-            0 => Ok(Self { call, newer: FunctionsSince12_5::resolve(library).ok(), version }),
+            0 => {
+                let (devices, contexts, first_error) = Default::default();
+                Ok(Self { call, version, devices, contexts, first_error })
+            }
             STUB_LIBRARY => Err(format!(
                 "{name} is the toolkit's stub; take its stubs folder off the library path"
             )),
@@ -100,10 +89,22 @@ impl Driver {
             0 => Ok(()),
             CONTEXT_IS_DESTROYED => Err(Reason::ContextDestroyed),
             error => {
-                FIRST_ERROR.get_or_init(|| library::error_name(error, self.call.get_error_name));
+                self.first_error
+                    .get_or_init(|| library::error_name(error, self.call.get_error_name));
                 Err(Reason::DriverError)
             }
         }
+    }
+
+    /// Whether a query found the work done.
+    #[inline]
+    pub(super) fn is_ready(&self, status: u32) -> Result<bool, Reason> {
+        if status == NOT_READY { Ok(false) } else { self.check(status).map(|()| true) }
+    }
+
+    /// The name of the first error that cost a measurement.
+    pub(crate) fn first_error(&self) -> Option<&str> {
+        self.first_error.get().map(String::as_str)
     }
 
     /// Makes a call that fills in one value.
@@ -113,20 +114,25 @@ impl Driver {
         self.check(call(&raw mut value)).map(|()| value)
     }
 
-    /// Whether the host has not initialised CUDA, or has tried and found no GPU.
-    pub(crate) fn is_unused(&self) -> bool {
-        let mut count = 0;
-        // SAFETY: the pointer is to a local.
-        let status = unsafe { (self.call.device_get_count)(&raw mut count) };
-        matches!((status, count), (NOT_INITIALIZED | STUB_LIBRARY | NO_DEVICE, _) | (0, 0))
+    /// Whether anything in the process has called `cuInit`.
+    pub(crate) fn is_initialised(&self) -> bool {
+        self.count_devices().0 != NOT_INITIALIZED
     }
 
-    pub(crate) fn device_name(&self, device: DeviceHandle) -> Option<String> {
-        let mut name = [0; 256];
-        // SAFETY: the length given is the buffer's.
-        let status = unsafe { (self.call.device_get_name)(name.as_mut_ptr(), 256, device) };
-        let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?;
-        Some(name.to_string_lossy().into_owned())
+    /// Whether the host has not initialised CUDA, or has tried and found no GPU.
+    pub(crate) fn is_unused(&self) -> bool {
+        self.known_devices().is_none()
+            && matches!(
+                self.count_devices(),
+                (NOT_INITIALIZED | STUB_LIBRARY | NO_DEVICE, _) | (0, 0)
+            )
+    }
+
+    /// The status, and the number of GPUs.
+    pub(super) fn count_devices(&self) -> (u32, u32) {
+        let mut count = 0;
+        // SAFETY: the pointer is to a local. Before cuInit the call fails and leaves it alone.
+        (unsafe { (self.call.device_get_count)(&raw mut count) }, count)
     }
 
     #[inline]

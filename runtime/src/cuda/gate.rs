@@ -1,12 +1,9 @@
-//! Keeps the host from destroying a handle while one of our threads is using it.
+//! Keeps the host from destroying or capturing a handle while one of our threads is using it.
 
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
 
 const CLOSED: u32 = 1 << 31;
-
-/// A user can only be slow inside the driver, where it may be waiting for the closing thread.
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Counts the users of a handle, and admits none once it is closed.
 #[derive(Debug, Default)]
@@ -18,24 +15,27 @@ pub(super) struct Pass<'a>(&'a Gate);
 impl Gate {
     #[inline]
     pub(super) fn enter(&self) -> Option<Pass<'_>> {
-        let before = self.0.fetch_add(1, Ordering::Acquire);
+        let before = self.0.fetch_add(1, SeqCst);
         let pass = Pass(self);
         (before & CLOSED == 0).then_some(pass)
     }
 
     #[inline]
     pub(super) fn is_closed(&self) -> bool {
-        self.0.load(Ordering::Acquire) & CLOSED != 0
+        self.0.load(SeqCst) & CLOSED != 0
     }
 
-    /// Returns when the present users have left.
     pub(super) fn close(&self) {
-        if self.0.fetch_or(CLOSED, Ordering::AcqRel) & !CLOSED == 0 {
-            return;
+        if self.0.fetch_or(CLOSED, SeqCst) & !CLOSED != 0 {
+            self.drain();
         }
-        let began = Instant::now();
-        while self.0.load(Ordering::Acquire) != CLOSED && began.elapsed() < LONGEST_WAIT {
-            std::thread::yield_now();
+    }
+
+    /// Returns when the present users have left. They may be inside the driver, so the caller must
+    /// hold none of its locks.
+    pub(super) fn drain(&self) {
+        while self.0.load(SeqCst) & !CLOSED != 0 {
+            std::thread::sleep(Duration::from_micros(5));
         }
     }
 }
@@ -43,6 +43,23 @@ impl Gate {
 impl Drop for Pass<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.0.fetch_sub(1, Ordering::Release);
+        self.0.0.fetch_sub(1, SeqCst);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn closing_waits_for_a_slow_user_and_admits_no_other() {
+        let gate = Gate::default();
+        let pass = gate.enter().unwrap();
+        std::thread::scope(|scope| {
+            let closing = scope.spawn(|| gate.close());
+            std::thread::sleep(Duration::from_millis(1_200));
+            assert!(!closing.is_finished() && gate.enter().is_none());
+            drop(pass);
+        });
     }
 }

@@ -45,3 +45,13 @@ pub(super) struct EventHandle(usize);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub(crate) struct DeviceHandle(pub(crate) u32);
+
+/// A `CUgraph` or a `CUgraphExec`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub(crate) struct GraphHandle(pub(crate) usize);
+
+/// A `CUgraphNode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub(crate) struct NodeHandle(pub(crate) usize);

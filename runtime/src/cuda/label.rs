@@ -1,42 +1,52 @@
-//! What a report calls a stream.
+//! What the log and the report call a stream.
 
 use super::handles::{DeviceHandle, StreamHandle};
 use crate::report::StreamUse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct StreamLabel {
-    pub(crate) device: DeviceHandle,
-    pub(crate) name: StreamName,
+pub(crate) struct StreamId {
+    /// Ours if launches are watched, since a callback cannot ask for the driver's.
+    pub(crate) number: u32,
+    pub(crate) kind: StreamKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum StreamName {
+pub(crate) enum StreamKind {
     Legacy,
-    PerThread(u64),
-    Created(u64),
-    /// A stamp does not know which stream its graph was launched on.
-    GraphReplays,
+    PerThread,
+    Blocking,
+    NonBlocking,
 }
 
-impl StreamName {
-    #[inline]
-    pub(super) fn new(handle: StreamHandle, number: impl FnOnce() -> u64) -> Self {
+impl StreamKind {
+    pub(super) fn of(handle: StreamHandle, is_non_blocking: bool) -> Self {
         match handle {
             StreamHandle::LEGACY => Self::Legacy,
-            StreamHandle::PER_THREAD => Self::PerThread(number()),
-            _ => Self::Created(number()),
+            StreamHandle::PER_THREAD => Self::PerThread,
+            _ if is_non_blocking => Self::NonBlocking,
+            _ => Self::Blocking,
         }
+    }
+
+    /// Whether it takes turns with the legacy stream.
+    pub(crate) fn is_blocking(self) -> bool {
+        matches!(self, Self::PerThread | Self::Blocking)
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StreamLabel {
+    pub(crate) device: DeviceHandle,
+    pub(crate) id: StreamId,
+}
+
 impl From<StreamLabel> for StreamUse {
-    fn from(label: StreamLabel) -> Self {
-        let name = match label.name {
-            StreamName::Legacy => "legacy stream".to_owned(),
-            StreamName::PerThread(number) => format!("per-thread stream {number}"),
-            StreamName::Created(number) => format!("stream {number}"),
-            StreamName::GraphReplays => "graph replays".to_owned(),
+    fn from(StreamLabel { device, id: StreamId { number, kind } }: StreamLabel) -> Self {
+        let name = match kind {
+            StreamKind::Legacy => "legacy stream".to_owned(),
+            StreamKind::PerThread => format!("per-thread stream {number}"),
+            StreamKind::Blocking | StreamKind::NonBlocking => format!("stream {number}"),
         };
-        Self { device: label.device.0, name }
+        Self { device: device.0, name }
     }
 }

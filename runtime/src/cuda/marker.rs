@@ -3,7 +3,6 @@
 use std::sync::{Arc, OnceLock};
 
 use super::context::{Context, LiveContext};
-use super::driver::NOT_READY;
 use super::handles::EventHandle;
 use crate::clock::{SharedTick, Tick};
 use crate::report::Reason;
@@ -11,12 +10,12 @@ use crate::sync::lock;
 
 /// A point on a stream's timeline. Its event returns to the pool when the last call drops it.
 pub(crate) struct Marker {
-    context: &'static Context,
+    pub(super) context: &'static Context,
     event: EventHandle,
     /// The latest host time at which the GPU is known not to have reached it.
     pub(crate) reached_after: SharedTick,
     /// Where the timeline put it, so that calls that share it meet exactly.
-    pub(crate) position: OnceLock<i64>,
+    pub(super) position: OnceLock<i64>,
 }
 
 impl Drop for Marker {
@@ -55,33 +54,35 @@ impl LiveContext<'_> {
         driver.check(record(event)).map(|()| marker)
     }
 
-    /// Marks the end of all work in the context. This invalidates any capture in it.
-    pub(crate) fn mark_all_streams(&self, now: Tick) -> Option<Arc<Marker>> {
-        let record = self.context.driver.newer.as_ref()?.ctx_record_event;
-        // SAFETY: the context is alive and the event is its own.
-        self.marker(now, |event| unsafe { record(self.context.handle, event) }).ok()
+    /// Whether the GPU has reached `marker`. Outside relaxed mode this can invalidate a capture.
+    pub(super) fn has_reached(&self, marker: &Marker) -> Result<bool, Reason> {
+        let driver = self.context.driver;
+        let event = self.event_of(marker)?;
+        // SAFETY: the event belongs to this live context.
+        driver.is_ready(unsafe { (driver.call.event_query)(event) })
     }
 
     /// Nanoseconds from `start` to `end`, or `None` until the GPU has reached both.
-    ///
-    /// Unlike `cuEventQuery`, this is cheap and cannot invalidate another thread's capture.
     #[inline]
-    pub(crate) fn elapsed(&self, start: &Marker, end: &Marker) -> Result<Option<i64>, Reason> {
-        if !std::ptr::eq(start.context, self.context) || !std::ptr::eq(end.context, self.context) {
-            return Err(Reason::ContextDestroyed);
-        }
+    pub(super) fn elapsed(&self, start: &Marker, end: &Marker) -> Result<Option<i64>, Reason> {
+        let (start, end) = (self.event_of(start)?, self.event_of(end)?);
         let driver = self.context.driver;
         let mut millis = 0.0;
         // SAFETY: both events belong to this live context.
-        match unsafe { (driver.call.event_elapsed)(&raw mut millis, start.event, end.event) } {
-            NOT_READY => Ok(None),
-            status => driver.check(status).map(|()| Some((f64::from(millis) * 1e6).round() as i64)),
-        }
+        let status = unsafe { (driver.call.event_elapsed)(&raw mut millis, start, end) };
+        Ok(driver.is_ready(status)?.then(|| (f64::from(millis) * 1e6).round() as i64))
     }
 
-    /// Whether the GPU still has work to do before it reaches `marker`.
+    /// Whether the GPU has yet to reach `marker`. This is cheaper than a query, and harms no capture.
+    /// compute-sanitizer would call the answer an error, but under it launches are not watched.
     #[inline]
     pub(crate) fn is_ahead(&self, marker: &Marker) -> bool {
         self.elapsed(marker, marker) == Ok(None)
+    }
+
+    #[inline]
+    fn event_of(&self, marker: &Marker) -> Result<EventHandle, Reason> {
+        let is_ours = std::ptr::eq(marker.context, self.context);
+        is_ours.then_some(marker.event).ok_or(Reason::ContextDestroyed)
     }
 }

@@ -5,19 +5,23 @@
 
 mod context;
 pub(crate) mod cupti;
+mod device;
 mod driver;
 mod gate;
 mod handles;
 mod label;
 mod library;
 mod marker;
-mod stamps;
+mod reader;
 mod stream;
+mod streams;
 
-pub(crate) use context::{Context, LiveContext};
-pub(crate) use driver::{Driver, driver, first_error};
-pub(crate) use handles::{ContextHandle, DeviceHandle, StreamHandle};
-pub(crate) use label::{StreamLabel, StreamName};
+pub(crate) use context::Context;
+pub(crate) use device::Device;
+pub(crate) use driver::{Driver, driver};
+pub(crate) use handles::{ContextHandle, DeviceHandle, GraphHandle, NodeHandle, StreamHandle};
+pub(crate) use label::{StreamId, StreamKind, StreamLabel};
 pub(crate) use marker::Marker;
-pub(crate) use stamps::{Fork, Stamp, StampRing};
-pub(crate) use stream::{Capture, LiveStream, Stream, StreamKey};
+pub(crate) use reader::{EventReader, EventReading, MarkerPair, Positions};
+pub(crate) use stream::{LiveStream, Stream, StreamKey};
+pub(crate) use streams::Streams;

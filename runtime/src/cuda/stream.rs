@@ -1,36 +1,47 @@
 //! One life of a CUDA stream, and what can be queued on it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::context::{Context, LiveContext};
 use super::driver::{Driver, STREAM_CAPTURE_IMPLICIT};
 use super::gate::Gate;
 use super::handles::{ContextHandle, StreamHandle};
-use super::label::{StreamLabel, StreamName};
+use super::label::{StreamId, StreamKind};
 use super::marker::Marker;
 use crate::clock::Tick;
 use crate::report::Reason;
-use crate::sync::lock;
 
-/// The live streams that watching has met. Callbacks close them as they are destroyed.
-static WATCHED: Mutex<FxHashMap<StreamKey, Arc<Stream>>> =
-    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+const BRIEF_RELEASE: Duration = Duration::from_millis(5);
+
+/// Why an event on a stream would harm the host, as a set of bits.
+pub(super) mod hazard {
+    /// It may be in a capture, or is the legacy stream beside one.
+    pub(in crate::cuda) const CAPTURE: u8 = 1;
+    /// Its context's last reference may be on its way out.
+    pub(in crate::cuda) const RELEASE: u8 = 2;
+    /// It is the legacy stream, where an event is a barrier between the blocking streams.
+    pub(in crate::cuda) const BARRIER: u8 = 4;
+    /// An event between dependent launches keeps them from overlapping.
+    pub(in crate::cuda) const DEPENDENT_LAUNCHES: u8 = 8;
+    /// It shares one of the GPU's queues, where an event holds up the other streams.
+    pub(in crate::cuda) const CROWDED: u8 = 16;
+}
 
 /// Tells live streams apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StreamKey {
-    handle: StreamHandle,
+    pub(super) handle: StreamHandle,
     context: Option<ContextHandle>,
-    thread: Option<u64>,
+    pub(super) thread: Option<u32>,
 }
 
 impl StreamKey {
     /// Only the default streams depend on the context, and only one of them on the thread.
     #[inline]
-    pub(crate) fn new(handle: StreamHandle, context: Option<ContextHandle>, thread: u64) -> Self {
+    pub(crate) fn new(handle: StreamHandle, context: Option<ContextHandle>, thread: u32) -> Self {
         Self {
             handle,
             context: context.filter(|_| handle.is_default()),
@@ -42,77 +53,39 @@ impl StreamKey {
 /// A stream from its creation to its destruction.
 pub(crate) struct Stream {
     pub(crate) key: StreamKey,
-    /// `None` if it is not watched, when each thread has its own value for one stream.
-    pub(crate) name: Option<StreamName>,
-    gate: Gate,
+    /// Its number is zero if it is not watched, when each thread has its own value for one stream.
+    pub(crate) id: StreamId,
+    pub(super) gate: Gate,
+    pub(super) hazards: AtomicU8,
+    /// The context that was current when it was first seen.
+    pub(super) seen_in: Option<ContextHandle>,
+    pub(super) has_worked: AtomicBool,
     /// Found at first use, since a callback may not ask the driver.
     context: OnceLock<&'static Context>,
-    /// How many things any thread has been seen to queue on it, and in the upper half how many were work.
+    /// How many things any thread has been seen to queue on it.
     queued: AtomicU64,
 }
 
-/// A stream that is alive, and will be until this is dropped.
+/// A stream that is alive and not in a capture, and will stay so until this is dropped.
 pub(crate) struct LiveStream<'a> {
     pub(crate) live: LiveContext<'a>,
-    pub(super) handle: StreamHandle,
-    name: Option<StreamName>,
-}
-
-/// What a graph capture means for a stream.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Capture {
-    None,
-    /// What is queued goes into the graph.
-    Active,
-    /// Nothing may be queued: the capture has failed, or this is the legacy stream beside one.
-    Blocked,
+    stream: &'a Stream,
 }
 
 impl Stream {
-    fn new(key: StreamKey, name: Option<StreamName>) -> Arc<Self> {
-        let (gate, context) = (Gate::default(), OnceLock::new());
-        Arc::new(Self { key, name, gate, context, queued: AtomicU64::new(0) })
-    }
-
-    /// A stream whose destruction we will be told of. The host must be using it now.
-    pub(crate) fn watched(key: StreamKey) -> Arc<Self> {
-        static NUMBERED: AtomicU64 = AtomicU64::new(0);
-        // Not the driver's id, which a callback cannot ask for and kernel records do not always match.
-        let number = || NUMBERED.fetch_add(1, Ordering::Relaxed) + 1;
-        let new = || Self::new(key, Some(StreamName::new(key.handle, number)));
-        Arc::clone(lock(&WATCHED).entry(key).or_insert_with(new))
+    pub(super) fn new(key: StreamKey, id: StreamId, seen_in: Option<ContextHandle>) -> Arc<Self> {
+        let (gate, hazards, has_worked, context, queued) = Default::default();
+        Arc::new(Self { key, id, gate, hazards, seen_in, has_worked, context, queued })
     }
 
     /// A stream whose destruction we will not be told of. It may be entered only while the host
     /// vouches for the handle.
     pub(crate) fn unwatched(key: StreamKey) -> Arc<Self> {
-        Self::new(key, None)
+        Self::new(key, StreamId { number: 0, kind: StreamKind::of(key.handle, false) }, None)
     }
 
-    /// Closes a stream that the host is about to destroy.
-    pub(crate) fn close(handle: StreamHandle) {
-        let stream = lock(&WATCHED).remove(&StreamKey::new(handle, None, 0));
-        stream.inspect(|stream| stream.gate.close());
-    }
-
-    /// Closes the streams of a context that is about to go.
-    pub(crate) fn close_in(context: ContextHandle) {
-        Self::close_where(|stream| {
-            let known = stream.context.get().map(|context| context.handle);
-            stream.key.context.or(known) == Some(context)
-        });
-    }
-
-    /// Closes the per-thread streams of a thread that is ending.
-    pub(crate) fn close_of_thread(thread: u64) {
-        Self::close_where(|stream| stream.key.thread == Some(thread));
-    }
-
-    fn close_where(matches: impl Fn(&Self) -> bool) {
-        let closing: Vec<_> = lock(&WATCHED).extract_if(|_, stream| matches(stream)).collect();
-        for (_, stream) in closing {
-            stream.gate.close();
-        }
+    fn is_watched(&self) -> bool {
+        self.id.number != 0
     }
 
     #[inline]
@@ -120,24 +93,29 @@ impl Stream {
         self.gate.is_closed()
     }
 
+    /// Its context as far as is known without asking the driver.
+    pub(super) fn known_context(&self) -> Option<ContextHandle> {
+        self.context.get().map(|context| context.handle).or(self.seen_in)
+    }
+
+    /// Whether events here leave the host's work as it is.
     #[inline]
-    pub(crate) fn is_legacy(&self) -> bool {
-        self.key.handle == StreamHandle::LEGACY
+    pub(crate) fn suits_events(&self) -> bool {
+        self.hazards.load(Relaxed) == 0 && !self.is_closed()
+    }
+
+    pub(crate) fn note_dependent_launch(&self) {
+        self.hazards.fetch_or(hazard::DEPENDENT_LAUNCHES, Relaxed);
     }
 
     #[inline]
-    pub(crate) fn note_queued(&self, is_work: bool) {
-        self.queued.fetch_add(u64::from(is_work) << 32 | 1, Ordering::Relaxed);
+    pub(crate) fn note_queued(&self) {
+        self.queued.fetch_add(1, Relaxed);
     }
 
     #[inline]
     pub(crate) fn queued(&self) -> u64 {
-        self.queued.load(Ordering::Relaxed)
-    }
-
-    /// `queued` is an earlier value of [`queued`](Self::queued).
-    pub(crate) fn has_work_since(&self, queued: u64) -> bool {
-        self.queued().wrapping_sub(queued) >> 32 != 0
+        self.queued.load(Relaxed)
     }
 
     /// Whether the handle, which the host vouches for, is still in the context that it was in.
@@ -150,6 +128,9 @@ impl Stream {
 
     #[inline]
     pub(crate) fn enter(&self, driver: &'static Driver) -> Result<LiveStream<'_>, Reason> {
+        if self.hazards.load(Relaxed) & hazard::RELEASE != 0 {
+            self.wait_out_release();
+        }
         let Some(pass) = self.gate.enter() else {
             let context_closed = self.context.get().is_some_and(|context| context.is_closed());
             return Err(if context_closed {
@@ -158,6 +139,10 @@ impl Stream {
                 Reason::StreamDestroyed
             });
         };
+        // Whoever sets one of these waits at the gate afterwards.
+        if self.hazards.load(SeqCst) & (hazard::CAPTURE | hazard::RELEASE) != 0 {
+            return Err(Reason::Captured);
+        }
         let context = if let Some(&context) = self.context.get() {
             context
         } else {
@@ -165,11 +150,20 @@ impl Stream {
             self.context.get_or_init(|| context)
         };
         // A watched stream's gate closes with its context.
-        if self.name.is_none() && !context.exists() {
+        if !self.is_watched() && !context.exists() {
             return Err(Reason::ContextDestroyed);
         }
-        let live = LiveContext { context, _pass: pass };
-        Ok(LiveStream { live, handle: self.key.handle, name: self.name })
+        let live = LiveStream { live: LiveContext { context, _pass: pass }, stream: self };
+        live.check_not_capturing().map(|()| live)
+    }
+
+    /// Any but a context's last release is over at once, and should not cost a call its end marker.
+    #[cold]
+    fn wait_out_release(&self) {
+        let began = Instant::now();
+        while self.hazards.load(Relaxed) & hazard::RELEASE != 0 && began.elapsed() < BRIEF_RELEASE {
+            std::thread::yield_now();
+        }
     }
 
     fn context_handle(&self, driver: &Driver) -> Result<ContextHandle, Reason> {
@@ -185,58 +179,62 @@ impl Stream {
 impl LiveStream<'_> {
     /// The default streams are those of the current context, which other streams do not need.
     #[inline]
-    pub(super) fn call<T>(
+    fn call<T>(
         &self,
-        call: impl FnOnce(&Driver) -> Result<T, Reason>,
+        call: impl FnOnce(&Driver, StreamHandle) -> Result<T, Reason>,
     ) -> Result<T, Reason> {
-        let Context { driver, handle, .. } = *self.live.context;
-        if self.handle.is_default() { driver.within(handle, || call(driver)) } else { call(driver) }
-    }
-
-    /// The stream must not be capturing.
-    #[inline]
-    pub(crate) fn label(&self) -> Result<StreamLabel, Reason> {
-        let name = if let Some(name) = self.name {
-            name
+        let (Context { driver, handle, .. }, stream) = (self.live.context, self.stream.key.handle);
+        if stream.is_default() {
+            driver.within(*handle, || call(driver, stream))
         } else {
-            let id = self.call(|driver| {
-                // SAFETY: the stream is alive, and the pointer is to a local.
-                driver.get(|id| unsafe { (driver.call.stream_get_id)(self.handle, id) })
-            })?;
-            StreamName::new(self.handle, || id)
-        };
-        Ok(StreamLabel { device: self.live.context.device, name })
+            call(driver, stream)
+        }
     }
 
+    /// For captures that watching has not seen begin. It also returns a kernel's fault.
     #[inline]
-    pub(crate) fn capture(&self) -> Result<Capture, Reason> {
-        self.call(|driver| {
+    fn check_not_capturing(&self) -> Result<(), Reason> {
+        self.call(|driver, stream| {
             let mut state = 0;
             // SAFETY: the stream is alive, and the pointer is to a local.
-            let status = unsafe { (driver.call.stream_is_capturing)(self.handle, &raw mut state) };
-            match (status, state) {
-                (STREAM_CAPTURE_IMPLICIT, _) | (0, 2..) => Ok(Capture::Blocked),
-                (0, 1) => Ok(Capture::Active),
-                _ => driver.check(status).map(|()| Capture::None),
+            match (unsafe { (driver.call.stream_is_capturing)(stream, &raw mut state) }, state) {
+                (STREAM_CAPTURE_IMPLICIT, _) | (0, 1..) => Err(Reason::Captured),
+                (status, _) => driver.check(status),
             }
         })
     }
 
-    /// Queues a marker. The stream must not be capturing.
+    #[inline]
+    pub(crate) fn id(&self) -> Result<StreamId, Reason> {
+        if self.stream.is_watched() {
+            return Ok(self.stream.id);
+        }
+        let number: u64 = self.call(|driver, stream| {
+            // SAFETY: the stream is alive, and the pointer is to a local.
+            driver.get(|id| unsafe { (driver.call.stream_get_id)(stream, id) })
+        })?;
+        Ok(StreamId { number: number as u32, ..self.stream.id })
+    }
+
+    /// Queues a marker. A hazard that only costs speed does not stop a call from ending with one.
     #[inline]
     pub(crate) fn mark(&self, now: Tick) -> Result<Arc<Marker>, Reason> {
-        self.call(|driver| {
+        if self.stream.hazards.load(Relaxed) & hazard::BARRIER != 0 {
+            return Err(Reason::NoRecords);
+        }
+        self.call(|driver, stream| {
             // SAFETY: the stream is alive, and the event is from its context.
-            self.live.marker(now, |event| unsafe { (driver.call.event_record)(event, self.handle) })
+            self.live.marker(now, |event| unsafe { (driver.call.event_record)(event, stream) })
         })
     }
-}
 
-impl LiveContext<'_> {
-    /// Whether a kernel has faulted, after which nothing in the context completes.
-    pub(crate) fn has_faulted(self) -> bool {
-        // Of the calls that return the fault, this one cannot disturb a capture.
-        LiveStream { live: self, handle: StreamHandle::LEGACY, name: None }.capture()
-            == Err(Reason::DriverError)
+    /// Whether its work is known to be done. Needs relaxed capture mode.
+    pub(crate) fn is_idle(&self) -> Result<bool, Reason> {
+        // Only its own thread can name a per-thread stream.
+        if self.stream.id.kind == StreamKind::PerThread {
+            return Ok(false);
+        }
+        // SAFETY: the stream is alive.
+        self.call(|driver, stream| driver.is_ready(unsafe { (driver.call.stream_query)(stream) }))
     }
 }

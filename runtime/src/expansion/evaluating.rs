@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use crate::call::{AsyncCall, Guard, enabled};
+use super::{AsyncCall, Guard};
+use crate::runtime::enabled;
 
 thread_local! {
     static EVALUATING: Cell<bool> = const { Cell::new(false) };

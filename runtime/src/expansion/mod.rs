@@ -1,22 +1,26 @@
 //! What the macros expand to. Not public API.
 
+pub(crate) mod declare;
 mod evaluating;
-mod listing;
-pub(crate) mod names;
+mod future;
+pub(crate) mod guard;
+mod label;
 mod numbers;
 mod output;
-mod probe;
-mod site;
+pub(crate) mod parent;
+mod stream_types;
 
-pub use crate::__list_site as list_site;
-pub use crate::call::{AsyncCall, Call, Guard, StreamChoice, Timed};
 pub use evaluating::{Evaluating, Untimed};
+pub use future::{AsyncCall, Timed};
 pub use gpu_timed_macros::{gpu_timed_inherited, scope, verbatim};
-pub use listing::Listing;
+pub use guard::Guard;
 pub use numbers::{amount, count};
 pub use output::Output;
-pub use probe::{Probe, named_stream, sole_stream};
-pub use site::Site;
+pub use stream_types::{Probe, named_stream, sole_stream};
+
+pub use crate::__list_site as list_site;
+pub use crate::probe::{Call, StreamChoice};
+pub use crate::tree::{Listing, Site};
 
 /// Imported by an annotated `mod`, so that its items can say `#[gpu_timed(skip)]`.
 pub mod attribute {

@@ -9,12 +9,14 @@ pub(crate) mod signals;
 mod stderr;
 #[cfg(target_os = "linux")]
 mod stream;
+mod threads;
 
 pub(crate) use platform::{
     KeepErrno, at_exit, host_name, spawn, stay_loaded, with_signals_blocked, without_write_signals,
 };
 #[cfg(not(target_os = "linux"))]
 pub(crate) use platform::{open_stream, remember_stderr, signals, write_stderr};
+pub(crate) use threads::{Task, is_root, loaded_library, thread_count};
 #[cfg(target_os = "linux")]
 pub(crate) use {
     stderr::{remember_stderr, write_stderr},

@@ -45,6 +45,7 @@ fn columns(function: &Function) -> Vec<(String, String)> {
             optional(function.warmup.host_ns.as_ref().map(|stats| stats.mean.round())),
         ),
         ("streams", as_text(&streams.collect::<Vec<_>>().join(", "))),
+        ("lower_bound_calls", function.lower_bounds.values().max().unwrap_or(&0).to_string()),
     ];
     let owned = |(heading, value): (&str, String)| (heading.to_owned(), value);
     (counts.into_iter().map(owned))

@@ -2,10 +2,7 @@
 
 use super::units;
 use crate::Report;
-use crate::report::{Function, Kernel, Nanos, Reason, Stats};
-
-/// The most that a pair of markers adds to a span.
-const MARKER_COST_NS: f64 = 5_000.0;
+use crate::report::{Function, Kernel, Nanos, Reason, Sketch, Stats};
 
 /// What a time was measured on. The two are never mixed in a column, sum or comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,10 +57,8 @@ impl Clock {
                 let idle = function.unmeasured_for(Reason::NoGpuWork) as f64;
                 let working = 1.0 - idle / (direct + idle).max(1.0);
                 let mut reasons = function.unmeasured.iter();
-                (
-                    sampled_out * working,
-                    reasons.any(|(&reason, &calls)| calls > 0 && is_loss(reason)),
-                )
+                let has_loss = reasons.any(|(&reason, &calls)| calls > 0 && is_loss(reason));
+                (sampled_out * working, has_loss || !function.lower_bounds.is_empty())
             }
             Self::Host => {
                 let untimed = steady_calls(function)
@@ -95,7 +90,7 @@ pub(crate) enum Trust {
     Exact,
     /// Scaled up for the calls that sampling passed over.
     Estimate,
-    /// Some calls that took time were not measured.
+    /// Some calls that took time were not measured, or not all of their work was.
     AtLeast,
 }
 
@@ -116,10 +111,16 @@ impl Trust {
     }
 }
 
-/// Its kernels, scaled up like its total. Those of graph replays are not recorded.
+/// Whether it has replays that are listed where they were captured, and are also part of whatever
+/// launched them. Saved reports of version 0.1 have those, on a stream of this name.
+pub(crate) fn has_detached_replays(function: &Function) -> bool {
+    function.streams.iter().any(|stream| stream.name == "graph replays")
+}
+
+/// Its kernels, scaled up like its total.
 pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
     let (scale, trust) = match (Clock::Gpu.total(function), &function.gpu_ns) {
-        (Some(total), Some(stats)) if function.replay_samples == 0 => {
+        (Some(total), Some(stats)) if !has_detached_replays(function) => {
             (total.time.0.max(1) as f64 / stats.total.0.max(1) as f64, total.trust)
         }
         _ => (1.0, Trust::AtLeast),
@@ -156,18 +157,32 @@ pub(crate) fn is_all_warmup(function: &Function) -> bool {
 ///
 /// The upper median, because the cold first call is often one of very few that were traced.
 pub(crate) fn busy(function: &Function) -> Option<f64> {
-    let mut below = function.busy_permille.count() / 2;
-    let (permille, _) = function.busy_permille.bins().find(|&(_, count)| {
+    fraction_at(&function.busy_permille, function.busy_permille.count() / 2)
+}
+
+/// The fraction of a typical call in which the GPU waited for its host code, if that is most of it.
+pub(crate) fn host_bound(function: &Function) -> Option<f64> {
+    let below = function.idle_permille.count().saturating_sub(1) / 2;
+    let idle = fraction_at(&function.idle_permille, below)?;
+    (idle > 0.5 && function.lower_bounds.is_empty()).then_some(idle)
+}
+
+/// Whether its own work fills less than half of a call, even after allowing for the markers.
+#[cfg(any(feature = "cli", test))]
+pub(crate) fn is_mostly_idle(function: &Function) -> bool {
+    const MARKER_COST_NS: f64 = 5_000.0;
+    busy(function).zip(function.gpu_ns.as_ref()).is_some_and(|(busy, gpu)| {
+        let span = gpu.p50.0 as f64;
+        (1.0 - busy) * span - MARKER_COST_NS > span / 2.0
+    })
+}
+
+/// The value that has so many below it.
+fn fraction_at(permille: &Sketch, mut below: u64) -> Option<f64> {
+    let (permille, _) = permille.bins().find(|&(_, count)| {
         let reached = count > below;
         below = below.saturating_sub(count);
         reached
     })?;
     Some(permille.min(1000) as f64 / 1000.0)
-}
-
-/// The idle fraction of a call, if that is most of it even after allowing for the markers.
-pub(crate) fn host_bound(function: &Function) -> Option<f64> {
-    let idle = 1.0 - busy(function)?;
-    let span = function.gpu_ns.as_ref()?.p50.0 as f64;
-    (idle * span - MARKER_COST_NS > span / 2.0).then_some(idle)
 }

@@ -18,7 +18,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         stack.truncate(depth);
         stack.push(frame(&names::full_title(function)));
         // The first frame names the clock. It also keeps replays from widening what launched them.
-        let is_replayed = |node: usize| tree.nodes[node].function.replay_samples > 0;
+        let is_replayed = |node: usize| figures::has_detached_replays(&tree.nodes[node].function);
         let base = match tree.clock {
             Clock::Gpu if is_replayed(node) => "gpu time in graph replays",
             Clock::Gpu => "gpu time",

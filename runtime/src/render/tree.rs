@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::figures::{Clock, Trust};
+use super::figures::{Clock, Trust, has_detached_replays};
 use crate::report::{Function, Nanos, Node, Reason};
 
 /// A view of [`Report::tree`](crate::Report::tree) on one clock. Indices are the report's.
@@ -15,7 +15,7 @@ pub(crate) struct CallTree<'a> {
     pub(crate) children: Vec<Vec<usize>>,
     /// The time that each node stands for, even if only its children were measured.
     pub(crate) weights: Vec<Nanos>,
-    /// Whether each node, or one below it, has GPU times from graph replays.
+    /// Whether each node, or one below it, has [detached replays](has_detached_replays).
     pub(crate) holds_replays: Vec<bool>,
     /// The time that shares are of.
     pub(crate) whole: Nanos,
@@ -50,7 +50,7 @@ impl<'a> CallTree<'a> {
         let function = &self.nodes[index].function;
         let children = std::mem::take(&mut self.children[index]);
         let children = self.heaviest_first(children);
-        let replayed = self.clock == Clock::Gpu && function.replay_samples > 0;
+        let replayed = self.clock == Clock::Gpu && has_detached_replays(function);
         let replays_below = children.iter().any(|&child| self.holds_replays[child]);
         let below = self.together(&children);
         self.weights[index] = match self.clock.total(function) {
@@ -128,8 +128,11 @@ impl<'a> CallTree<'a> {
             Reason::Captured => function.replay_samples > 0,
             _ => false,
         };
-        let complete =
-            function.unmeasured.iter().all(|(&reason, &calls)| calls == 0 || is_harmless(reason));
+        let complete = function.lower_bounds.is_empty()
+            && function
+                .unmeasured
+                .iter()
+                .all(|(&reason, &calls)| calls == 0 || is_harmless(reason));
         match (self.clock, self.clock.total(function)) {
             (Clock::Gpu, total) => complete.then(|| total.map_or(Nanos(0), |total| total.time)),
             (Clock::Host, Some(total)) => (total.trust == Trust::Exact).then_some(total.time),
@@ -144,5 +147,6 @@ fn runs_within(child: &Function, parent: &Function) -> bool {
     let one_stream_a_call =
         parent.streams.len() <= 1 || parent.event_samples > parent.record_samples;
     let same_streams = child.streams == parent.streams && one_stream_a_call;
-    (child.samples == 0 || same_streams) && (child.replay_samples == 0 || parent.replay_samples > 0)
+    (child.samples == 0 || same_streams)
+        && (!has_detached_replays(child) || has_detached_replays(parent))
 }

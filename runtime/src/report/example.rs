@@ -56,19 +56,22 @@ impl Function {
         self
     }
 
+    /// As if it had the GPU to itself and never waited.
     pub(crate) fn busy_for(mut self, permille: &[u64]) -> Self {
-        let mut sketch = SketchBuilder::default();
+        let (mut busy, mut idle) = (SketchBuilder::default(), SketchBuilder::default());
         for &value in permille {
-            sketch.add(value);
+            busy.add(value);
+            idle.add(1000 - value);
         }
-        self.busy_permille = sketch.build();
+        (self.busy_permille, self.idle_permille) = (busy.build(), idle.build());
         self
     }
 
-    /// As if it was captured once, and its samples came from replays.
+    /// As version 0.1 reports a function that was captured once and then replayed.
     pub(crate) fn replayed(mut self) -> Self {
         self.replay_samples = std::mem::take(&mut self.event_samples);
         self.host_ns = stats(&[7 * US]);
+        self.streams = vec![StreamUse { device: 0, name: "graph replays".to_owned() }];
         self.missing(Reason::Captured, 1)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Nanos, Reason, Sketch, Stats};
+use super::{Nanos, Reason, Shortfall, Sketch, Stats};
 
 /// The figures of one function and label.
 ///
@@ -25,6 +25,9 @@ pub struct Function {
     pub samples: u64,
     /// Calls with no GPU time, by reason.
     pub unmeasured: BTreeMap<Reason, u64>,
+    /// Calls that may have done more than their GPU time shows, by cause.
+    #[serde(default)]
+    pub lower_bounds: BTreeMap<Shortfall, u64>,
     /// The span on the GPU's timeline, idle gaps included.
     pub gpu_ns: Option<Stats>,
     /// The part of the span in which its kernels and copies ran, for the calls that were traced.
@@ -35,10 +38,14 @@ pub struct Function {
     pub event_samples: u64,
     /// Samples read from CUPTI's kernel records.
     pub record_samples: u64,
-    /// Samples read from timestamps in a replayed graph.
+    /// Samples read from the kernel records of a replayed graph.
     pub replay_samples: u64,
     /// Busy time over span for each traced call, in thousandths.
     pub busy_permille: Sketch,
+    /// For each traced call, the part of it in which the GPU had nothing to run while its host code
+    /// was working, in thousandths.
+    #[serde(default)]
+    pub idle_permille: Sketch,
     /// The figures of the warm-up calls.
     pub warmup: Warmup,
     /// What `bytes` gave for the samples.
@@ -120,7 +127,7 @@ pub struct Kernel {
 
 impl Function {
     /// How many sketches it can have.
-    pub(crate) const SKETCHES: usize = 6;
+    pub(crate) const SKETCHES: usize = 7;
 
     /// What tells it from the other entries of [`Report::functions`](super::Report::functions).
     pub(crate) fn key(&self) -> (&str, Option<&str>) {
@@ -152,7 +159,7 @@ impl Function {
             [&self.gpu_ns, &self.busy_ns, &self.host_ns, &self.warmup.gpu_ns, &self.warmup.host_ns];
         std::array::from_fn(|place| match all.get(place) {
             Some(stats) => stats.as_ref().map(|stats| &stats.sketch),
-            None => Some(&self.busy_permille),
+            None => Some([&self.busy_permille, &self.idle_permille][place - all.len()]),
         })
     }
 
@@ -171,7 +178,8 @@ impl Function {
                 stats.update_quantiles();
             }
         }
-        update(Self::SKETCHES - 1, &mut self.busy_permille);
+        update(Self::SKETCHES - 2, &mut self.busy_permille);
+        update(Self::SKETCHES - 1, &mut self.idle_permille);
     }
 
     /// Adds all of `other` but its sketches, for which a long run of merges has a faster way.
@@ -185,6 +193,9 @@ impl Function {
         add(&mut self.replay_samples, other.replay_samples);
         for (&reason, &count) in &other.unmeasured {
             add(self.unmeasured.entry(reason).or_default(), count);
+        }
+        for (&cause, &count) in &other.lower_bounds {
+            add(self.lower_bounds.entry(cause).or_default(), count);
         }
         Stats::add(&mut self.gpu_ns, other.gpu_ns.as_ref());
         Stats::add(&mut self.busy_ns, other.busy_ns.as_ref());

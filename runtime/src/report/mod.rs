@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use function::{Function, Kernel, StreamUse, Throughput, Warmup};
 pub use nanos::Nanos;
-pub use reason::Reason;
+pub use reason::{Reason, Shortfall};
 pub use sketch::Sketch;
 pub use stats::Stats;
 pub use timeline::{CallSpan, GpuSpan, KernelSpan, Timeline};
@@ -132,10 +132,10 @@ pub struct Note {
 pub enum Topic {
     /// CUDA is not usable, so there are host times only. Explains [`Reason::NoDriver`].
     Driver,
-    /// Launches cannot be watched, so streams must be named and there is no busy figure.
+    /// CUPTI cannot be used in full, so there is no busy figure and streams may have to be named.
     Watching,
     /// A driver call failed. Explains [`Reason::DriverError`].
     DriverError,
-    /// Replays of captured graphs went untimed or were lost.
+    /// Replays of captured graphs went untimed or were lost. Only in reports of version 0.1.
     Graphs,
 }

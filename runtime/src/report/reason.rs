@@ -1,4 +1,4 @@
-//! Why a call has no GPU time.
+//! Why a call has no GPU time, or one that may be too short.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,9 +17,9 @@ pub enum Reason {
     SampledOut,
     /// It ran while a graph was being captured, so its work did not run then.
     Captured,
-    /// Its work went to another stream than the one being timed.
+    /// Its work went to another stream than the one being timed. Only in reports of version 0.1.
     OtherStream,
-    /// Its function had never queued anything before, so it was not being timed.
+    /// Its function had never queued anything before, so it was not being timed. Likewise.
     FirstWork,
     /// Its stream was destroyed before it returned.
     StreamDestroyed,
@@ -29,7 +29,7 @@ pub enum Reason {
     DriverError,
     /// It was being timed from kernel records, and CUPTI gave none for some of its work.
     NoRecords,
-    /// Two replays of one capture ran at once, and their timestamps cannot be told apart.
+    /// Two replays of one capture ran at once. Only in reports of version 0.1.
     OverlappingReplays,
     /// The GPU had not finished its work when the report was made.
     Unfinished,
@@ -43,6 +43,17 @@ pub enum Reason {
     TooDeep,
     /// There were too many labels or call paths to give it a row.
     TooManyRows,
+}
+
+/// Why a call's GPU time is a lower bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Shortfall {
+    /// Another thread launched work meanwhile that may have been for it.
+    OtherThreads,
+    /// It was timed from kernel records, and work that has none hides where it began or ended.
+    UntracedWork,
 }
 
 impl Reason {

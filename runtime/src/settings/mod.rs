@@ -1,4 +1,6 @@
 //! The `GPU_TIMED*` environment variables, read at the first timed call.
+//!
+//! Those that decide on CUPTI are also read at load.
 
 mod filter;
 mod output;
@@ -11,7 +13,7 @@ use std::time::Duration;
 pub(crate) use filter::Filter;
 pub(crate) use output::{Output, rank};
 
-use crate::RawStream;
+use crate::stream::RawStream;
 
 static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::read);
 
@@ -36,7 +38,6 @@ pub(crate) struct Settings {
     /// How long the exit waits for a GPU that makes no progress.
     pub(crate) exit_wait: Duration,
     pub(crate) watch: bool,
-    pub(crate) cupti: Option<PathBuf>,
     pub(crate) graphs: bool,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub(crate) signals: bool,
@@ -68,12 +69,22 @@ impl Settings {
                 .parsed("GPU_TIMED_EXIT_WAIT", values::duration)
                 .unwrap_or(Duration::from_secs(5)),
             watch: reader.parsed("GPU_TIMED_WATCH", values::switch).unwrap_or(true),
-            cupti: text("GPU_TIMED_CUPTI").map(PathBuf::from),
             graphs: reader.parsed("GPU_TIMED_GRAPHS", values::switch).unwrap_or(true),
             signals: reader.parsed("GPU_TIMED_SIGNALS", values::switch).unwrap_or(true),
             complaints: reader.complaints,
         }
     }
+}
+
+/// Whether to subscribe before `main`. The program may still change its mind, so nothing is kept.
+#[cfg(target_os = "linux")]
+pub(crate) fn watches_from_load() -> bool {
+    let is_on = |name| Reader::default().parsed(name, values::switch).unwrap_or(true);
+    is_on("GPU_TIMED") && is_on("GPU_TIMED_WATCH")
+}
+
+pub(crate) fn chosen_cupti() -> Option<PathBuf> {
+    text("GPU_TIMED_CUPTI").map(PathBuf::from)
 }
 
 /// A variable's value, unless it is unset or blank.

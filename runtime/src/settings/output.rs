@@ -2,7 +2,7 @@
 
 use std::path::{self, PathBuf};
 
-use crate::process::host_name;
+use crate::os::host_name;
 use crate::render::Form;
 
 pub(crate) struct Output {

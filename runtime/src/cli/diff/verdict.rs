@@ -85,7 +85,7 @@ pub(super) fn judge(old: &Function, new: &Function, clock: Clock) -> Verdict {
 /// sign of a host-bound function where there is no busy figure.
 fn gpu_shift(function: &Function) -> f64 {
     match &function.gpu_ns {
-        Some(stats) if figures::host_bound(function).is_none() => {
+        Some(stats) if !figures::is_mostly_idle(function) => {
             let spread = stats.quantile(0.75).since(stats.quantile(0.25));
             (spread.0 as f64 / stats.p50.0.max(1) as f64).clamp(GPU_SHIFT, HOST_SHIFT)
         }

@@ -2,18 +2,29 @@
 
 use std::ffi::c_void;
 
-use super::Functions;
-use super::calls::{Effect, Queues, StreamArgument, WATCHED_CALLS, WatchedCall};
-use crate::cuda::context::is_our_release;
-use crate::cuda::{ContextHandle, DeviceHandle, StreamHandle};
+use super::calls::{Effect, StreamArgument, WATCHED_CALLS, WatchedCall};
+use super::{Cupti, Functions};
+use crate::cuda::{ContextHandle, DeviceHandle, GraphHandle, NodeHandle, StreamHandle};
 
 const DRIVER_DOMAIN: u32 = 1;
 const RESOURCE_DOMAIN: u32 = 3;
+const STATE_DOMAIN: u32 = 6;
+const FATAL_ERROR: u32 = 1;
 const CONTEXT_DESTROY_STARTING: u32 = 2;
 const STREAM_DESTROY_STARTING: u32 = 4;
+const NODE_CREATED: u32 = 13;
+const NODE_DESTROY_STARTING: u32 = 14;
+const DEPENDENCY_CREATED: u32 = 15;
+const NODE_CLONED: u32 = 20;
 const API_ENTER: u32 = 0;
 const LAUNCH_KERNEL: u32 = 307;
+const NON_BLOCKING: u32 = 1;
+const PROGRAMMATIC_SERIALIZATION: u32 = 6;
 const STREAM_IN_LAUNCH_CONFIG: usize = 32;
+const ATTRIBUTES_IN_LAUNCH_CONFIG: usize = 40;
+const ATTRIBUTE_COUNT_IN_LAUNCH_CONFIG: usize = 48;
+const ATTRIBUTE_BYTES: usize = 72;
+const VALUE_IN_ATTRIBUTE: usize = 8;
 
 /// Success, or a capture that was invalidated or left unjoined.
 const ENDS_A_CAPTURE: [u32; 3] = [0, 901, 904];
@@ -29,7 +40,7 @@ struct CallData {
     status: *const u32,
     _symbol_name: usize,
     context: Option<ContextHandle>,
-    _context_uid: u32,
+    context_number: u32,
     _correlation_data: usize,
     correlation: u32,
 }
@@ -39,40 +50,191 @@ struct CallData {
 struct ResourceData {
     context: Option<ContextHandle>,
     stream: *mut c_void,
+    descriptor: *const GraphData,
 }
 
-/// A driver call that queues something on a stream.
+/// The start of `CUpti_GraphData`. Its node type is always zero.
+#[repr(C)]
+struct GraphData {
+    graph: GraphHandle,
+    _original_graph: usize,
+    node: NodeHandle,
+    original_node: NodeHandle,
+    _node_type: u32,
+    dependency: NodeHandle,
+}
+
+/// Hears from CUPTI, on the thread that calls the driver.
+pub(crate) trait Subscriber {
+    /// The driver has not started on the call, and holds no lock yet.
+    fn call_begins(call: &DriverCall);
+    fn call_returns(call: &DriverCall);
+    fn resource_changes(change: Resource);
+    /// CUPTI has met a fatal error, and reports nothing more.
+    fn detached();
+    /// Runs `work` with our CUPTI, unless this process must leave it alone.
+    fn with_cupti(work: impl FnOnce(&Cupti));
+}
+
+/// What the driver is doing to one of its objects, with its locks held.
 #[derive(Clone, Copy)]
-pub(crate) struct Operation {
-    pub(crate) queues: Queues,
-    pub(crate) stream: StreamHandle,
-    pub(crate) context: Option<ContextHandle>,
+pub(crate) enum Resource {
+    ContextEnds(ContextHandle),
+    StreamEnds(StreamHandle),
+    NodeCreated {
+        graph: GraphHandle,
+        node: NodeHandle,
+    },
+    /// It follows the clone's own [`NodeCreated`](Self::NodeCreated).
+    NodeCloned {
+        node: NodeHandle,
+        original: NodeHandle,
+    },
+    /// It may come before the node's [`NodeCreated`](Self::NodeCreated).
+    NodeDepends {
+        node: NodeHandle,
+        on: NodeHandle,
+    },
+    NodeEnds(NodeHandle),
+}
+
+/// A watched call in progress. Each accessor is for the effects whose parameters have that value.
+pub(crate) struct DriverCall<'a> {
+    pub(crate) effect: Effect,
+    per_thread: bool,
+    data: &'a CallData,
+}
+
+impl DriverCall<'_> {
+    #[inline]
+    pub(crate) fn context(&self) -> Option<ContextHandle> {
+        self.data.context
+    }
+
+    /// Unlike the context's handle, this is never used again.
+    #[inline]
+    pub(crate) fn context_number(&self) -> u32 {
+        self.data.context_number
+    }
+
     /// Its records will carry this number.
-    pub(crate) correlation: u32,
-    pub(crate) succeeded: bool,
-}
+    #[inline]
+    pub(crate) fn correlation(&self) -> u32 {
+        self.data.correlation
+    }
 
-/// What the host has asked the driver to destroy.
-#[derive(Clone, Copy)]
-pub(crate) enum Teardown {
-    Context(ContextHandle),
-    PrimaryContextOf(DeviceHandle),
-}
+    #[inline]
+    fn status(&self) -> Option<u32> {
+        // SAFETY: on exit this points to the call's `CUresult`.
+        (self.data.site != API_ENTER).then(|| unsafe { self.data.status.as_ref() }.copied())?
+    }
 
-/// Takes notes, on the thread that calls the driver.
-pub(crate) trait Watcher {
-    /// Comes before any record with this number can exist.
-    fn work_begins(correlation: u32);
-    fn operation_returned(operation: Operation);
-    fn queued_anywhere();
-    fn capture_began(stream: StreamHandle, context: Option<ContextHandle>);
-    fn capture_ended();
-    fn stream_ends(stream: StreamHandle);
-    /// The driver has not started on it, and holds no lock yet.
-    fn teardown_requested(teardown: Teardown);
-    fn release_requested(device: DeviceHandle);
-    /// The driver has started, whatever the cause.
-    fn context_ends(context: ContextHandle);
+    #[inline]
+    pub(crate) fn succeeded(&self) -> bool {
+        self.status() == Some(0)
+    }
+
+    pub(crate) fn ended_a_capture(&self) -> bool {
+        self.status().is_some_and(|status| ENDS_A_CAPTURE.contains(&status))
+    }
+
+    /// # Safety
+    ///
+    /// The call's parameters must have a `T` there.
+    #[inline]
+    unsafe fn parameter<T: Copy>(&self, offset: u8) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { *self.data.parameters.byte_add(offset.into()).cast() }
+    }
+
+    #[inline]
+    fn launch_config(&self) -> Option<*const c_void> {
+        let has_config = matches!(self.effect, Effect::Queue(_, StreamArgument::InConfig));
+        // SAFETY: the table says that the first parameter points to one.
+        let config = has_config.then(|| unsafe { self.parameter::<*const c_void>(0) });
+        config.filter(|config| !config.is_null())
+    }
+
+    #[inline]
+    pub(crate) fn stream(&self) -> StreamHandle {
+        let argument = match self.effect {
+            Effect::Queue(_, argument) | Effect::Record(argument) => argument,
+            Effect::SyncStream
+            | Effect::BeginCapture
+            | Effect::EndCapture
+            | Effect::DestroyStream => StreamArgument::At(0),
+            _ => StreamArgument::Implicit,
+        };
+        // SAFETY: the table gives the place of the stream among this call's parameters.
+        let handle = unsafe {
+            match (argument, self.launch_config()) {
+                (StreamArgument::At(offset), _) => self.parameter(offset),
+                (_, Some(config)) => *config.byte_add(STREAM_IN_LAUNCH_CONFIG).cast(),
+                (_, None) => std::ptr::null_mut(),
+            }
+        };
+        let null_means =
+            if self.per_thread { StreamHandle::PER_THREAD } else { StreamHandle::LEGACY };
+        StreamHandle::new(handle, null_means)
+    }
+
+    /// Whether it has launched a kernel that may start before the one ahead of it ends.
+    #[inline]
+    pub(crate) fn was_dependent_launch(&self) -> bool {
+        let Some(config) = self.launch_config().filter(|_| self.succeeded()) else { return false };
+        // SAFETY: the driver has accepted this configuration and its list of attributes.
+        unsafe {
+            let attributes: *const u32 = *config.byte_add(ATTRIBUTES_IN_LAUNCH_CONFIG).cast();
+            let count: u32 = *config.byte_add(ATTRIBUTE_COUNT_IN_LAUNCH_CONFIG).cast();
+            (0..count as usize).map(|n| attributes.byte_add(n * ATTRIBUTE_BYTES)).any(|attribute| {
+                *attribute == PROGRAMMATIC_SERIALIZATION
+                    && *attribute.byte_add(VALUE_IN_ATTRIBUTE) != 0
+            })
+        }
+    }
+
+    /// The stream that it has created, and whether that is non-blocking.
+    pub(crate) fn created_stream(&self) -> Option<(StreamHandle, bool)> {
+        let Effect::CreateStream(flags) = self.effect else { return None };
+        // SAFETY: the driver has written through the first parameter, and the table places the flags.
+        self.succeeded().then(|| unsafe {
+            let handle = StreamHandle::new(*self.parameter::<*const _>(0), StreamHandle::LEGACY);
+            (handle, self.parameter::<u32>(flags) & NON_BLOCKING != 0)
+        })
+    }
+
+    /// The executable graph that it has made, or that it acts on.
+    pub(crate) fn executable(&self) -> Option<GraphHandle> {
+        // SAFETY: the first parameter is one, or a pointer that the driver has written one through.
+        unsafe {
+            match self.effect {
+                Effect::Instantiate => self.succeeded().then(|| *self.parameter::<*const _>(0)),
+                Effect::Queue(super::Queues::Graph, _)
+                | Effect::UpdateExec
+                | Effect::EditExec
+                | Effect::DestroyExec => Some(self.parameter(0)),
+                _ => None,
+            }
+        }
+    }
+
+    /// The graph that an update takes its parameters from.
+    pub(crate) fn updating_graph(&self) -> Option<GraphHandle> {
+        // SAFETY: it is the second parameter.
+        matches!(self.effect, Effect::UpdateExec).then(|| unsafe { self.parameter(8) })
+    }
+
+    pub(crate) fn given_context(&self) -> Option<ContextHandle> {
+        let has_one = matches!(self.effect, Effect::DestroyContext | Effect::SyncGivenContext);
+        // SAFETY: it is the first parameter.
+        has_one.then(|| unsafe { self.parameter(0) })?
+    }
+
+    pub(crate) fn device(&self) -> Option<DeviceHandle> {
+        let has_one = matches!(self.effect, Effect::ResetDevice | Effect::ReleaseDevice);
+        // SAFETY: it is the first parameter.
+        has_one.then(|| unsafe { self.parameter(0) })
+    }
 }
 
 /// Returns the first status that matters.
@@ -83,97 +245,41 @@ pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     let is_wanted =
         |call: WatchedCall| !(call.per_thread && matches!(call.effect, Effect::Record(_)));
     for (id, _) in (0..).zip(&WATCHED_CALLS).filter(|(_, watched)| watched.is_some_and(is_wanted)) {
-        // A CUPTI refuses the ids of calls that are newer than it is.
+        // A CUPTI refuses the ids that are newer than it is.
         enable(DRIVER_DOMAIN, id);
     }
-    let essential = [
-        (DRIVER_DOMAIN, LAUNCH_KERNEL),
-        (RESOURCE_DOMAIN, CONTEXT_DESTROY_STARTING),
-        (RESOURCE_DOMAIN, STREAM_DESTROY_STARTING),
+    enable(STATE_DOMAIN, FATAL_ERROR);
+    let resources = [
+        CONTEXT_DESTROY_STARTING,
+        STREAM_DESTROY_STARTING,
+        NODE_CREATED,
+        NODE_DESTROY_STARTING,
+        DEPENDENCY_CREATED,
+        NODE_CLONED,
     ];
-    essential
-        .into_iter()
-        .map(|(domain, id)| enable(domain, id))
-        .find(|&status| status != 0)
-        .unwrap_or(0)
+    let mut essential = resources.map(|id| enable(RESOURCE_DOMAIN, id)).into_iter();
+    essential.find(|&status| status != 0).unwrap_or_else(|| enable(DRIVER_DOMAIN, LAUNCH_KERNEL))
 }
 
-pub(super) unsafe extern "C" fn on_callback<W: Watcher>(
+pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
     _: *mut c_void,
     domain: u32,
     id: u32,
     data: *const c_void,
 ) {
-    if data.is_null() || crate::process::is_forked_child() {
-        return;
-    }
-    if domain == DRIVER_DOMAIN
-        && let Some(&Some(call)) = WATCHED_CALLS.get(id as usize)
-    {
-        // SAFETY: this is the data of the driver domain, for the call that `id` names.
-        unsafe { on_driver_call::<W>(call, &*data.cast()) };
-    } else if domain == RESOURCE_DOMAIN {
-        // SAFETY: this is the data of the resource domain.
-        let resource = unsafe { &*data.cast::<ResourceData>() };
-        match (id, resource.context) {
-            (CONTEXT_DESTROY_STARTING, Some(context)) => W::context_ends(context),
-            (STREAM_DESTROY_STARTING, _) => {
-                W::stream_ends(StreamHandle::new(resource.stream, StreamHandle::LEGACY));
+    match (domain, WATCHED_CALLS.get(id as usize)) {
+        (STATE_DOMAIN, _) if id == FATAL_ERROR => S::detached(),
+        _ if data.is_null() => {}
+        (DRIVER_DOMAIN, Some(&Some(WatchedCall { effect, per_thread }))) => {
+            // SAFETY: this is the data of the driver domain, for the call that `id` names.
+            let call = DriverCall { effect, per_thread, data: unsafe { &*data.cast() } };
+            if call.data.site == API_ENTER { S::call_begins(&call) } else { S::call_returns(&call) }
+        }
+        (RESOURCE_DOMAIN, _) => {
+            // SAFETY: this is the data of the resource domain, for the change that `id` names.
+            if let Some(change) = unsafe { read_resource(id, &*data.cast()) } {
+                S::resource_changes(change);
             }
-            _ => {}
-        }
-    }
-}
-
-/// # Safety
-///
-/// `data` must be what CUPTI gave for `call`.
-#[inline]
-unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
-    let CallData { parameters, context, correlation, .. } = *data;
-    // SAFETY: the table gives the place of the stream among this call's parameters.
-    let stream = |argument| unsafe { read_stream(parameters, argument, call.per_thread) };
-    if data.site == API_ENTER {
-        match call.effect {
-            Effect::Queue(queues, _) if queues.is_work() => W::work_begins(correlation),
-            Effect::DestroyStream => W::stream_ends(stream(StreamArgument::At(0))),
-            Effect::DestroyContext => {
-                // SAFETY: the one parameter is a context.
-                if let Some(context) = unsafe { *parameters.cast::<Option<ContextHandle>>() } {
-                    W::teardown_requested(Teardown::Context(context));
-                }
-            }
-            Effect::ReleaseDevice if !is_our_release() => {
-                // SAFETY: the one parameter is a device.
-
-                W::release_requested(unsafe { *parameters.cast() });
-            }
-            Effect::ResetDevice => {
-                // SAFETY: the one parameter is a device.
-                W::teardown_requested(Teardown::PrimaryContextOf(unsafe { *parameters.cast() }));
-            }
-            _ => {}
-        }
-        return;
-    }
-    // SAFETY: on exit this points to the call's `CUresult`.
-    let status = unsafe { data.status.as_ref() }.copied();
-    let succeeded = status == Some(0);
-    match call.effect {
-        Effect::Queue(queues, argument) => {
-            // A call that failed may have been given a bad pointer.
-            let stream = stream(if succeeded { argument } else { StreamArgument::Implicit });
-            W::operation_returned(Operation { queues, stream, context, correlation, succeeded });
-        }
-        Effect::QueueAnywhere => W::queued_anywhere(),
-        Effect::BeginCapture if succeeded => {
-            W::capture_began(stream(StreamArgument::At(0)), context);
-        }
-        Effect::EndCapture if status.is_some_and(|status| ENDS_A_CAPTURE.contains(&status)) => {
-            W::capture_ended();
-        }
-        Effect::Record(argument) if stream(argument) == StreamHandle::LEGACY => {
-            W::queued_anywhere();
         }
         _ => {}
     }
@@ -181,25 +287,23 @@ unsafe fn on_driver_call<W: Watcher>(call: WatchedCall, data: &CallData) {
 
 /// # Safety
 ///
-/// `argument` must describe `parameters`.
-#[inline]
-unsafe fn read_stream(
-    parameters: *const c_void,
-    argument: StreamArgument,
-    per_thread: bool,
-) -> StreamHandle {
-    // SAFETY: the caller vouches for the layout.
-    let handle = unsafe {
-        match argument {
-            StreamArgument::At(offset) => *parameters.byte_add(offset.into()).cast(),
-            StreamArgument::InConfig => {
-                *(*parameters.cast::<*const c_void>()).byte_add(STREAM_IN_LAUNCH_CONFIG).cast()
-            }
-            StreamArgument::Implicit => std::ptr::null_mut(),
+/// `data` must be what CUPTI gave for `id`.
+unsafe fn read_resource(id: u32, data: &ResourceData) -> Option<Resource> {
+    // SAFETY: the descriptor of each of the nodes' callbacks is graph data.
+    let graph = || unsafe { data.descriptor.as_ref() };
+    Some(match id {
+        CONTEXT_DESTROY_STARTING => Resource::ContextEnds(data.context?),
+        STREAM_DESTROY_STARTING => {
+            Resource::StreamEnds(StreamHandle::new(data.stream, StreamHandle::LEGACY))
         }
-    };
-    StreamHandle::new(
-        handle,
-        if per_thread { StreamHandle::PER_THREAD } else { StreamHandle::LEGACY },
-    )
+        NODE_CREATED => Resource::NodeCreated { graph: graph()?.graph, node: graph()?.node },
+        NODE_CLONED => {
+            Resource::NodeCloned { node: graph()?.node, original: graph()?.original_node }
+        }
+        DEPENDENCY_CREATED => {
+            Resource::NodeDepends { node: graph()?.node, on: graph()?.dependency }
+        }
+        NODE_DESTROY_STARTING => Resource::NodeEnds(graph()?.node),
+        _ => return None,
+    })
 }

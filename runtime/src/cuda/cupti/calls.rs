@@ -4,10 +4,11 @@
 //! stream and are left out, with the reasons.
 
 use Effect::{
-    BeginCapture, DestroyContext, DestroyStream, EndCapture, Queue, QueueAnywhere, Record,
-    ReleaseDevice, ResetDevice,
+    AddNode, BeginCapture, CreateStream, DestroyContext, DestroyExec, DestroyGreenContext,
+    DestroyStream, EditExec, EndCapture, HoldDriver, Instantiate, Queue, QueueAnywhere, Record,
+    ReleaseDevice, ResetDevice, SyncContext, SyncEvent, SyncGivenContext, SyncStream, UpdateExec,
 };
-use Queues::{Batch, Kernel, Ordering, Transfer, Unrecorded};
+use Queues::{Allocation, Batch, Cooperative, Graph, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
 
 /// What a call puts on its stream.
@@ -15,27 +16,37 @@ use StreamArgument::{At, Implicit, InConfig};
 pub(crate) enum Queues {
     /// A kernel, which gets one record.
     Kernel,
+    /// The same, launched cooperatively.
+    Cooperative,
     /// A copy or memset, which gets a record for each stage, and none if it is empty.
     Transfer,
-    /// A graph or a batch of copies, which gets any number of records.
+    /// A batch of copies, which gets any number of records.
     Batch,
+    /// A graph, which gets a record for most of its nodes.
+    Graph,
     /// Work that gets no record.
     Unrecorded,
-
     /// No work, but something that later work may have to wait for.
     Ordering,
+    /// Something that takes no time on the GPU.
+    Allocation,
 }
 
 impl Queues {
     #[inline]
     pub(crate) fn is_work(self) -> bool {
-        self != Self::Ordering
+        !matches!(self, Self::Ordering | Self::Allocation)
+    }
+
+    #[inline]
+    pub(crate) fn gets_records(self) -> bool {
+        self.is_work() && self != Self::Unrecorded
     }
 }
 
 /// Where a call's parameters name the stream.
 #[derive(Clone, Copy)]
-pub(super) enum StreamArgument {
+pub(crate) enum StreamArgument {
     /// At this byte offset.
     At(u8),
     /// In the `CUlaunchConfig` that the first parameter points to.
@@ -44,18 +55,36 @@ pub(super) enum StreamArgument {
     Implicit,
 }
 
-/// What a call does. From `BeginCapture` on, the first parameter is what it does it to.
+/// What a call does. From `SyncGivenContext` on, the first parameter is what it does it to.
 #[derive(Clone, Copy)]
-pub(super) enum Effect {
+pub(crate) enum Effect {
     Queue(Queues, StreamArgument),
     /// It records an event, which on the legacy stream makes the blocking streams wait for each other.
     Record(StreamArgument),
     /// It may queue something on any stream.
     QueueAnywhere,
+    /// It adds a node to a graph that may take time and get no record.
+    AddNode,
+    /// It may wait for the GPU, and meanwhile hold up other threads' calls.
+    HoldDriver,
+    SyncEvent,
+    /// It waits for the current context.
+    SyncContext,
+    SyncGivenContext,
+    SyncStream,
+    /// Its flags are at this byte offset.
+    CreateStream(u8),
+    Instantiate,
+    /// The executable takes on the parameters of the graph that is the second parameter.
+    UpdateExec,
+    /// Part of the executable is replaced.
+    EditExec,
+    DestroyExec,
     BeginCapture,
     EndCapture,
     DestroyStream,
     DestroyContext,
+    DestroyGreenContext,
     ResetDevice,
     ReleaseDevice,
 }
@@ -85,7 +114,7 @@ const IDS: usize = 848;
 pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuLaunchKernel 307 442 => Queue(Kernel, At(40));
     cuLaunchKernelEx 652 653 => Queue(Kernel, InConfig);
-    cuLaunchCooperativeKernel 477 478 => Queue(Kernel, At(40));
+    cuLaunchCooperativeKernel 477 478 => Queue(Cooperative, At(40));
     cuLaunch 115 => Queue(Kernel, Implicit);
     cuLaunchGrid 116 => Queue(Kernel, Implicit);
     cuLaunchGridAsync 117 => Queue(Kernel, At(16));
@@ -129,7 +158,7 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuMemcpyWithAttributesAsync 837 838 => Queue(Transfer, At(32));
     cuMemcpy3DWithAttributesAsync 839 840 => Queue(Transfer, At(16));
 
-    cuGraphLaunch 514 515 => Queue(Batch, At(8));
+    cuGraphLaunch 514 515 => Queue(Graph, At(8));
     cuMemcpyBatchAsync 776 777 => Queue(Batch, At(64));
     cuMemcpy3DBatchAsync 778 779 => Queue(Batch, At(32));
     cuMemcpyBatchAsync_v2 796 797 => Queue(Batch, At(56));
@@ -158,8 +187,8 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuStreamBatchMemOp_v2 667 668 => Queue(Ordering, At(0));
     cuWaitExternalSemaphoresAsync 492 493 => Queue(Ordering, At(24));
     cuSignalExternalSemaphoresAsync 490 491 => Queue(Ordering, At(24));
-    cuMemAllocAsync 598 599 => Queue(Ordering, At(16));
-    cuMemAllocFromPoolAsync 611 612 => Queue(Ordering, At(24));
+    cuMemAllocAsync 598 599 => Queue(Allocation, At(16));
+    cuMemAllocFromPoolAsync 611 612 => Queue(Allocation, At(24));
     cuMemMapArrayAsync 584 585 => Queue(Ordering, At(16));
     cuStreamAttachMemAsync 377 438 => Queue(Ordering, At(0));
     cuGraphUpload 580 581 => Queue(Ordering, At(8));
@@ -173,12 +202,46 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuCtxWaitEvent 756 => QueueAnywhere;
     cuGreenCtxWaitEvent 750 => QueueAnywhere;
     cuLaunchCooperativeKernelMultiDevice 480 => QueueAnywhere;
-    cuGraphInstantiateWithParams 656 657 => QueueAnywhere;
     cuEGLStreamConsumerAcquireFrame 395 => QueueAnywhere;
     cuEGLStreamConsumerReleaseFrame 396 => QueueAnywhere;
     cuEGLStreamProducerPresentFrame 448 => QueueAnywhere;
     cuEGLStreamProducerReturnFrame 453 => QueueAnywhere;
 
+    cuStreamSynchronize 126 440 => SyncStream;
+    cuCtxSynchronize 17 => SyncContext;
+    cuCtxSynchronize_v2 800 => SyncGivenContext;
+    cuEventSynchronize 121 => SyncEvent;
+    cuMemFree_v2 245 => HoldDriver;
+    cuMemFreeHost 38 => HoldDriver;
+    cuMemHostUnregister 302 => HoldDriver;
+    cuArrayDestroy 89 => HoldDriver;
+    cuModuleLoad 18 => HoldDriver;
+    cuModuleLoadData 19 => HoldDriver;
+    cuModuleLoadDataEx 20 => HoldDriver;
+    cuModuleLoadFatBinary 21 => HoldDriver;
+    cuModuleUnload 22 => HoldDriver;
+    cuLibraryLoadData 678 => HoldDriver;
+    cuLibraryLoadFromFile 679 => HoldDriver;
+    cuLibraryUnload 680 => HoldDriver;
+
+    cuGraphAddNode 712 => AddNode;
+    cuGraphAddNode_v2 723 => AddNode;
+    cuGraphAddHostNode 530 => AddNode;
+    cuGraphAddEventWaitNode 590 => AddNode;
+    cuGraphAddExternalSemaphoresWaitNode 621 => AddNode;
+    cuGraphAddBatchMemOpNode 669 => AddNode;
+    cuGraphInstantiate 513 => Instantiate;
+    cuGraphInstantiate_v2 578 => Instantiate;
+    cuGraphInstantiateWithFlags 643 => Instantiate;
+    cuGraphInstantiateWithParams 656 657 => Instantiate;
+    cuGraphExecUpdate 561 => UpdateExec;
+    cuGraphExecUpdate_v2 696 => UpdateExec;
+    cuGraphExecChildGraphNodeSetParams 586 => EditExec;
+    cuGraphExecDestroy 516 => DestroyExec;
+
+    cuStreamCreate 124 => CreateStream(8);
+    cuStreamCreateWithPriority 367 => CreateStream(8);
+    cuGreenCtxStreamCreate 758 => CreateStream(16);
     cuStreamBeginCapture 495 496 => BeginCapture;
     cuStreamBeginCapture_v2 539 540 => BeginCapture;
     cuStreamBeginCaptureToGraph 720 721 => BeginCapture;
@@ -188,6 +251,7 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuStreamDestroy_v2 326 => DestroyStream;
     cuCtxDestroy 11 => DestroyContext;
     cuCtxDestroy_v2 322 => DestroyContext;
+    cuGreenCtxDestroy 744 => DestroyGreenContext;
     cuDevicePrimaryCtxRelease 387 => ReleaseDevice;
     cuDevicePrimaryCtxRelease_v2 544 => ReleaseDevice;
     cuDevicePrimaryCtxReset 389 => ResetDevice;

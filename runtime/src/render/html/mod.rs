@@ -116,6 +116,9 @@ fn details(function: &Function) -> Details {
     let unmeasured = (function.unmeasured.iter()).map(|(reason, &calls)| {
         format!("{}: {}", reason.key().replace('_', " "), units::counted(calls, "call"))
     });
+    let lower_bounds = function.lower_bounds.values().max();
+    let lower_bounds =
+        lower_bounds.map(|&calls| format!("lower bound: {}", units::counted(calls, "call")));
     let charts = [Clock::Gpu, Clock::Host].map(|clock| Chart {
         clock: clock.name(),
         steady: clock.stats(function).map(series),
@@ -123,7 +126,7 @@ fn details(function: &Function) -> Details {
     });
     Details {
         name: names::full_title(function),
-        facts: streams.chain(unmeasured).collect(),
+        facts: streams.chain(unmeasured).chain(lower_bounds).collect(),
         charts: charts
             .into_iter()
             .filter(|chart| chart.steady.is_some() || chart.warmup.is_some())

@@ -51,6 +51,7 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     let remark = |is_warning| move |text| Remark { text, is_warning };
     (facts.into_iter().flatten().map(remark(false)))
         .chain(notes.unmeasured())
+        .chain(notes.lower_bounds().map(remark(true)))
         .chain(warnings.into_iter().flatten().chain(causes).map(remark(true)))
         .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Clock, Notes, Remark, figures, units};
 use crate::limits::{DEPTH, LABELS, NODES, PENDING_CALLS};
-use crate::report::{Function, Reason, Topic};
+use crate::report::{Function, Reason, Shortfall, Topic};
 
 impl Notes<'_> {
     pub(super) fn unmeasured(&self) -> Vec<Remark> {
@@ -14,6 +14,29 @@ impl Notes<'_> {
             .flat_map(|function| function.unmeasured.keys().copied())
             .collect();
         reasons.into_iter().filter_map(|reason| self.explain(reason)).collect()
+    }
+
+    pub(super) fn lower_bounds(&self) -> impl Iterator<Item = String> {
+        let causes = [
+            (
+                Shortfall::OtherThreads,
+                "another thread launched work meanwhile that may be theirs. If it is, pass it \
+                 `gpu_timed::current()` and call `enter()` on that there.",
+            ),
+            (
+                Shortfall::UntracedWork,
+                "work with no kernel record, such as a host function or a graph's loop, hides where \
+                 they began or ended. Time a caller that ends with a sync.",
+            ),
+        ];
+        causes.into_iter().filter_map(|(shortfall, cause)| {
+            let calls_of =
+                |function: &Function| function.lower_bounds.get(&shortfall).copied().unwrap_or(0);
+            let affected = self.those(|function| calls_of(function) > 0);
+            let calls = units::counted(self.sum(calls_of), "call");
+            (!affected.is_empty())
+                .then(|| format!("lower bound for {calls} of {}: {cause}", self.titles(&affected)))
+        })
     }
 
     fn explain(&self, reason: Reason) -> Option<Remark> {
@@ -36,6 +59,9 @@ impl Notes<'_> {
             Reason::DriverError if is_noted(Topic::DriverError) => {
                 "the driver error below.".to_owned()
             }
+            Reason::NoRecords if is_noted(Topic::Watching) => {
+                "they needed kernel records; see below.".to_owned()
+            }
             _ => cause_and_fix(reason),
         };
         let text = match reason {
@@ -53,13 +79,12 @@ fn cause_and_fix(reason: Reason) -> String {
         Reason::NoDriver => "there is no usable CUDA driver or device. Check that nvidia-smi works here.".into(),
         Reason::NoStream => "the stream is not known. Add `stream = <your stream>` to the outermost #[gpu_timed], or \
              `let _stream = gpu_timed::use_stream(&stream);` before the calls.".into(),
-        Reason::NoGpuWork => "queued nothing on the GPU, so there is host time only. If another thread launches the \
-             work, time the function that runs there.".into(),
+        Reason::NoGpuWork => "queued nothing on the GPU, so there is host time only. If another thread works for it, \
+             pass that thread `gpu_timed::current()`.".into(),
         Reason::SampledOut => "so totals marked ~ are estimates. GPU_TIMED_SAMPLE=1 measures every call.".into(),
         Reason::Captured => "the work was captured into a CUDA graph, and no replay was timed. Time the function that \
              launches the graph.".into(),
-        Reason::OtherStream => "the work went to another stream than the one being timed. If that is the rule, correct \
-             or remove `stream =`, `use_stream` or GPU_TIMED_STREAM.".into(),
+        Reason::OtherStream => "the work went to another stream than the one being timed. Later releases time it all.".into(),
         Reason::FirstWork => "the function had never queued anything before, so it was not being timed. Its later \
              calls are. Name the stream to time them all.".into(),
         Reason::StreamDestroyed => "the stream was destroyed during the call. Keep it until the function has returned.".into(),
@@ -67,8 +92,8 @@ fn cause_and_fix(reason: Reason) -> String {
              gpu_timed::report() before that.".into(),
         Reason::DriverError => "the driver returned an error, as it does after a kernel fault. Look for one with \
              compute-sanitizer.".into(),
-        Reason::NoRecords => "CUPTI gave no record of some of the work. Name the stream with `stream =`, so that events \
-             time it.".into(),
+        Reason::NoRecords => "CUPTI gave no record of some of the work. A kernel that keeps running holds records \
+             back, so launch it before the first timed call.".into(),
         Reason::OverlappingReplays => "replays of one capture ran at the same time. Capture the graph once for each \
              stream that it runs on.".into(),
         Reason::Unfinished => "the GPU had not finished when the report was made. Synchronise first to include the work.".into(),
@@ -76,7 +101,7 @@ fn cause_and_fix(reason: Reason) -> String {
              `scope!`.".into(),
         Reason::Cancelled => "the future was dropped before it completed. Time the steps inside it to see how far it got.".into(),
         Reason::Backlog => format!(
-            "{} calls were already waiting for the GPU. Look for a stalled stream, or measure fewer calls with `sample = N`.",
+            "{} calls, or twice as many launches, were already waiting for the GPU. Look for a stalled stream, or measure fewer calls with `sample = N`.",
             limit(PENDING_CALLS)
         ),
         Reason::TooDeep => format!("timed calls were nested more than {} deep. Time an outer function instead.", limit(DEPTH)),

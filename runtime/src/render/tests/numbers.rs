@@ -5,7 +5,7 @@ use crate::render::figures::{self, Clock};
 use crate::render::tree::CallTree;
 use crate::render::units;
 use crate::report::example::{MS, US, on_gpu, on_host, report, stream};
-use crate::report::{Function, Kernel, Nanos, Note, Reason, Topic};
+use crate::report::{Function, Kernel, Nanos, Note, Reason, Shortfall, Topic};
 
 /// The words of the table's row for `name`, after the name.
 fn cells(report: &Report, name: &str) -> String {
@@ -144,12 +144,32 @@ fn a_parent_with_no_gpu_time_sorts_by_its_children() {
 }
 
 #[test]
-fn host_bound_needs_more_idle_time_than_markers_explain() {
-    let idle = |span, busy: &[u64]| figures::host_bound(&on_gpu("f", &[span]).busy_for(busy));
-    assert_eq!(idle(5100 * US, &[20]), Some(0.98));
-    assert_eq!(idle(6 * US, &[200]), None);
+fn host_bound_needs_an_idle_gpu_in_a_typical_call() {
+    let function = |busy: &[u64]| on_gpu("f", &[5100 * US]).busy_for(busy);
+    assert!(figures::host_bound(&function(&[20])).is_some_and(|idle| (idle - 0.98).abs() < 0.01));
     // The first call loaded a module while the GPU waited.
-    assert_eq!(idle(MS, &[3, 990]), None);
+    assert_eq!(figures::host_bound(&function(&[3, 990])), None);
+    let waiting = Function { idle_permille: function(&[1000]).idle_permille, ..function(&[20]) };
+    assert_eq!(figures::host_bound(&waiting), None);
+    assert!(figures::is_mostly_idle(&waiting));
+    assert!(!figures::is_mostly_idle(&on_gpu("f", &[6 * US]).busy_for(&[200])));
+}
+
+#[test]
+fn a_lower_bound_is_marked_and_gives_no_verdict_or_self_time() {
+    let lower_bounds = [(Shortfall::OtherThreads, 2)].into();
+    let parent = Function { lower_bounds, ..on_gpu("parent", &[5 * MS; 2]).busy_for(&[20]) };
+    let report = report([(None, parent), (Some(0), on_gpu("child", &[MS]))]);
+    assert!(cells(&report, "parent").starts_with("2 >10.0 ms"));
+    let summary = report.to_string();
+    assert!(summary.contains("lower bound for 2 calls of parent"), "{summary}");
+    assert!(!summary.contains("host-bound") && !summary.contains("(self)"), "{summary}");
+}
+
+#[test]
+fn replays_are_part_of_the_launcher_that_they_are_listed_under() {
+    let layer = Function { event_samples: 0, replay_samples: 1, ..on_gpu("layer", &[MS]) };
+    assert_eq!(self_time(on_gpu("launch", &[3 * MS]), layer), Some(Nanos(2 * MS)));
 }
 
 #[test]

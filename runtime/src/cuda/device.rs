@@ -1,0 +1,56 @@
+//! What the driver says of each GPU.
+
+use std::ffi::CStr;
+
+use super::driver::Driver;
+use super::handles::DeviceHandle;
+
+const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
+const COMPUTE_CAPABILITY_MINOR: u32 = 76;
+const MPS_ENABLED: u32 = 133;
+
+pub(crate) struct Device {
+    pub(crate) name: Option<String>,
+    pub(super) compute_capability: (u32, u32),
+    pub(super) is_under_mps: bool,
+}
+
+impl Driver {
+    /// The GPUs by ordinal, or `None` until the host has initialised CUDA and found one.
+    pub(crate) fn devices(&self) -> Option<&[Device]> {
+        if self.devices.get().is_none() {
+            let (_, count) = self.count_devices();
+            if count > 0 {
+                let _ =
+                    self.devices.set((0..count).map(|n| self.device(DeviceHandle(n))).collect());
+            }
+        }
+        self.known_devices()
+    }
+
+    /// What [`devices`](Self::devices) has found. Calls no CUDA function.
+    pub(crate) fn known_devices(&self) -> Option<&[Device]> {
+        self.devices.get().map(Vec::as_slice)
+    }
+
+    fn device(&self, device: DeviceHandle) -> Device {
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local. A driver that lacks the attribute leaves it alone.
+            unsafe { (self.call.device_get_attribute)(&raw mut value, attribute, device) };
+            value
+        };
+        let mut name = [0; 256];
+        // SAFETY: the length given is the buffer's.
+        let status = unsafe { (self.call.device_get_name)(name.as_mut_ptr(), 256, device) };
+        let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0);
+        Device {
+            name: name.map(|name| name.to_string_lossy().into_owned()),
+            compute_capability: (
+                attribute(COMPUTE_CAPABILITY_MAJOR),
+                attribute(COMPUTE_CAPABILITY_MINOR),
+            ),
+            is_under_mps: attribute(MPS_ENABLED) != 0,
+        }
+    }
+}

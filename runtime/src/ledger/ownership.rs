@@ -1,0 +1,228 @@
+//! Decides whose work it is when a thread with no open call launches, or begins a timed call.
+//!
+//! It is the work of the call that is waiting for it, if the evidence leaves one. If it may be a call's
+//! and is not given to it, that call is suspected of being a lower bound, until the thread is seen to
+//! work on its own.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
+
+use crate::clock::Tick;
+use crate::log::ThreadId;
+use crate::report::Nanos;
+
+/// A thread that has worked outside another's calls this often is not just its helper.
+const SHARED_AFTER: u8 = 3;
+/// A thread that works outside another's calls with a score this low does not work for it.
+const INDEPENDENT_SCORE: i8 = -2;
+/// A pool's thread that has rested for this long may be put to another use.
+const FORGET_AFTER: Nanos = Nanos(1_000_000_000);
+
+/// Who may be waiting for a thread's work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waiter {
+    Thread(ThreadId),
+    /// All pending futures, since they have no thread to observe.
+    Futures,
+}
+
+/// An open call that a piece of work may belong to.
+#[derive(Clone, Copy)]
+pub(super) struct Candidate<K> {
+    pub(super) waiter: Waiter,
+    /// The waiter's innermost call.
+    pub(super) call: K,
+    /// When the waiter's outermost call began, and the address of its row.
+    pub(super) began: Tick,
+    pub(super) row: usize,
+    /// The innermost of `call` and its callers that uses the work's stream.
+    pub(super) stream_user: Option<K>,
+    pub(super) has_own_work: bool,
+}
+
+pub(super) enum Verdict<K> {
+    Owner(K),
+    Outside(Vec<(K, Suspicion)>),
+}
+
+/// Stands until either of its flags is set. With none, it stands for good.
+#[derive(Clone, Default)]
+pub(super) struct Suspicion([Option<Arc<AtomicBool>>; 2]);
+
+impl Suspicion {
+    pub(super) fn stands(&self) -> bool {
+        !self.0.iter().flatten().any(|is_cleared| is_cleared.load(Relaxed))
+    }
+}
+
+impl PartialEq for Suspicion {
+    fn eq(&self, other: &Self) -> bool {
+        let flags = |it: &Self| it.0.each_ref().map(|flag| flag.as_ref().map(Arc::as_ptr));
+        flags(self) == flags(other)
+    }
+}
+
+/// What is known of one thread's work beside one waiter.
+struct Standing {
+    waiter: Waiter,
+    /// Above zero, the waiter is blocked when the thread works.
+    score: i8,
+    /// How many stretches of its work fell outside the waiter's calls.
+    stretches_outside: u8,
+    was_outside: bool,
+    is_independent: bool,
+    is_cleared: Arc<AtomicBool>,
+}
+
+impl Standing {
+    fn note_outside(&mut self) {
+        self.stretches_outside = self.stretches_outside.saturating_add(u8::from(!self.was_outside));
+        self.was_outside = true;
+        self.is_independent |= self.score <= INDEPENDENT_SCORE;
+        // With no score to go by, one stretch may just have been a pool's warm-up.
+        if self.stretches_outside > u8::from(self.waiter == Waiter::Futures) {
+            self.is_cleared.store(true, Relaxed);
+        }
+    }
+
+    fn is_waiting(&self) -> bool {
+        match self.waiter {
+            Waiter::Thread(_) => {
+                self.score > 0 && !self.is_independent && self.stretches_outside < SHARED_AFTER
+            }
+            Waiter::Futures => self.stretches_outside == 0,
+        }
+    }
+}
+
+/// What is known of one thread's work outside its own calls.
+#[derive(Default)]
+pub(super) struct Worker {
+    standings: Vec<Standing>,
+    /// When its present run of work began, and when it last worked.
+    worked: Option<(Tick, Tick)>,
+}
+
+impl Worker {
+    fn standing(&mut self, waiter: Waiter) -> &mut Standing {
+        let place = self.standings.iter().position(|it| it.waiter == waiter).unwrap_or_else(|| {
+            let (score, stretches_outside, was_outside, is_independent, is_cleared) =
+                Default::default();
+            self.standings.push(Standing {
+                waiter,
+                score,
+                stretches_outside,
+                was_outside,
+                is_independent,
+                is_cleared,
+            });
+            self.standings.len() - 1
+        });
+        &mut self.standings[place]
+    }
+
+    pub(super) fn observed(&mut self, other: ThreadId, score: i8) {
+        self.standing(Waiter::Thread(other)).score = score;
+    }
+
+    pub(super) fn forget(&mut self, ended: ThreadId) {
+        self.standings.retain(|standing| standing.waiter != Waiter::Thread(ended));
+    }
+
+    /// A thread that others do not wait for, and that is still at it when their calls are over, has
+    /// work of its own.
+    pub(super) fn waited(&mut self, is_in_call_since: impl Fn(ThreadId) -> bool) {
+        for standing in self.standings.iter().filter(|standing| standing.score <= INDEPENDENT_SCORE)
+        {
+            if matches!(standing.waiter, Waiter::Thread(other) if !is_in_call_since(other)) {
+                standing.is_cleared.store(true, Relaxed);
+            }
+        }
+    }
+
+    /// Notes work at `now`, while exactly these calls are open.
+    fn works<K>(&mut self, now: Tick, open: &[Candidate<K>]) {
+        if self.worked.is_some_and(|(_, last)| now.since(last) > FORGET_AFTER) {
+            self.worked = None;
+            for standing in &mut self.standings {
+                (standing.stretches_outside, standing.was_outside, standing.is_independent) =
+                    (0, false, false);
+            }
+        }
+        let (since, _) = *self.worked.insert((self.worked.map_or(now, |(since, _)| since), now));
+        self.standing(Waiter::Futures);
+        for standing in &mut self.standings {
+            if !open.iter().any(|candidate| candidate.waiter == standing.waiter) {
+                standing.note_outside();
+            }
+        }
+        for candidate in open {
+            let standing = self.standing(candidate.waiter);
+            // It was at work before the waiter could be observed.
+            if standing.score == 0 && standing.stretches_outside == 0 && since < candidate.began {
+                standing.note_outside();
+            }
+            standing.was_outside = false;
+        }
+    }
+}
+
+/// Which functions have been seen to run beside which, as a server's requests do.
+#[derive(Default)]
+pub(super) struct Peers(FxHashMap<(usize, usize), Arc<AtomicBool>>);
+
+impl Peers {
+    fn flag(&mut self, row: usize, beside: usize) -> &Arc<AtomicBool> {
+        self.0.entry((row, beside)).or_default()
+    }
+
+    /// A call of `row` has outlasted the call of `beside` that it began in.
+    pub(super) fn outlasted(&mut self, row: usize, beside: usize) {
+        self.flag(row, beside).store(true, Relaxed);
+    }
+
+    /// `row` is given if the work is a timed call. `may_own` says whether a call could own it at all,
+    /// and `encloses` whether the first call is the second or one of its callers.
+    pub(super) fn judge<K: Copy + PartialEq>(
+        &mut self,
+        (worker, now, row): (&mut Worker, Tick, Option<usize>),
+        open: &mut Vec<Candidate<K>>,
+        may_own: impl Fn(K) -> bool,
+        encloses: impl Fn(K, K) -> bool,
+    ) -> Verdict<K> {
+        worker.works(now, open);
+        open.retain(|it| {
+            may_own(it.call) && row.is_none_or(|row| !self.flag(row, it.row).load(Relaxed))
+        });
+        // Lower is stronger, and the last is no evidence at all.
+        let mut rank = |it: &Candidate<K>| {
+            let is_waiting = worker.standing(it.waiter).is_waiting();
+            match it.stream_user {
+                Some(_) if is_waiting => (0, it.call),
+                Some(user) => (1, user),
+                None if is_waiting => (2, it.call),
+                None => (3, it.call),
+            }
+        };
+        let ranked: Vec<(u8, K)> = open.iter().map(&mut rank).collect();
+        let best = ranked.iter().map(|&(rank, _)| rank).min().filter(|&best| best < 3);
+        let likely = ranked.iter().filter(|&&(rank, _)| Some(rank) == best).map(|&(_, call)| call);
+        if let Some(owner) =
+            likely.clone().find(|&call| likely.clone().all(|other| encloses(other, call)))
+        {
+            return Verdict::Owner(owner);
+        }
+        let suspects = open.iter().zip(&ranked).map(|(candidate, &(rank, _))| {
+            let standing = worker.standing(candidate.waiter);
+            let is_likely = Some(rank) == best
+                || standing.score > 0
+                || (candidate.waiter == Waiter::Futures && !candidate.has_own_work);
+            let by_thread = (!is_likely).then(|| Arc::clone(&standing.is_cleared));
+            let by_rows = row.map(|row| Arc::clone(self.flag(row, candidate.row)));
+            (candidate.call, Suspicion([by_thread, by_rows]))
+        });
+        Verdict::Outside(suspects.filter(|(_, suspicion)| suspicion.stands()).collect())
+    }
+}

@@ -1,0 +1,131 @@
+//! The end of a call: its end marker, and what the next call learns from it.
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use super::streams::Used;
+use super::thread::{Frame, Role, Start, Thread, Timing, Tracing};
+use crate::clock::{Tick, Timestamp};
+use crate::cuda::{Context, MarkerPair};
+use crate::log::{CallId, End, Event};
+use crate::os::KeepErrno;
+use crate::report::Reason;
+use crate::settings::settings;
+use crate::stream::HeldStream;
+
+impl Thread {
+    /// Ends the call or the declaration that has this id. Dropping the result is the host's code.
+    #[inline(always)]
+    pub(crate) fn leave(&mut self, id: CallId) -> Option<HeldStream> {
+        match self.frames.last() {
+            Some(Frame { id: top, role: Role::Counted, .. }) if *top == id => _ = self.pop(),
+            Some(top) if top.id == id => self.end_innermost(),
+            _ => self.end_out_of_order(id),
+        }
+        if self.declared.is_empty() { None } else { self.declared.remove(id) }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<Frame> {
+        #[cfg(feature = "nvtx")]
+        super::ranges::pop();
+        let frame = self.frames.pop();
+        self.publish();
+        frame
+    }
+
+    #[inline(never)]
+    fn end_innermost(&mut self) {
+        let now = Tick::now();
+        let Some(frame) = self.pop() else { return };
+        let was_alone = self.shared.threads.is_alone();
+        let end = End { timestamp: Timestamp::UNREAD, was_alone, was_cut_off: false };
+        match frame.role {
+            Role::Counted => {}
+            Role::Logged => self.log.write(now, Event::End(frame.id, end)),
+            Role::Timed(timing) => self.end_timed(frame.id, timing, end, now),
+        }
+        if self.holds_tracing && self.release_unneeded_tracing() {
+            // A function that is timed from records will need them again soon.
+            if frame.needs.tracing == Tracing::ForBusy && !settings().kernels {
+                let _errno = KeepErrno::new();
+                self.shared.watching().inspect(|cupti| cupti.stop_unheld_tracing());
+            }
+        }
+    }
+
+    #[inline]
+    fn end_timed(&mut self, id: CallId, timing: Timing, mut end: End, now: Tick) {
+        let _errno = KeepErrno::new();
+        let cupti = self.shared.watching();
+        let had_events = timing.start.is_some();
+        let start = timing.start.filter(|start| {
+            !timing.is_watched || (cupti.is_some() && start.stream.queued() != start.queued)
+        });
+        let markers = start.map(|start| self.end_events(start, now));
+
+        let mut used = self.streams.used_since(timing.launches);
+        if self.presence.help() != timing.help {
+            used = Used::Several;
+        }
+        if let Some(cupti) = cupti.filter(|_| timing.has_timestamp || !matches!(used, Used::None)) {
+            end.timestamp = cupti.timestamp();
+        }
+        end.was_cut_off = timing.is_watched && cupti.is_none();
+        match timing.captured {
+            Some(captured) => captured.close(),
+            None => self.places[timing.place].plan.learn(&used, had_events),
+        }
+
+        let Some(markers) = markers else { return self.log.write(now, Event::End(id, end)) };
+        let context = markers.as_ref().ok().map(|&(_, context)| context);
+        self.log.write(now, Event::Markers(markers.map(|(pair, _)| pair)));
+        self.log.write(now, Event::End(id, end));
+        if let Some(context) = context {
+            self.see_that_it_is_read(context, now);
+        }
+    }
+
+    #[inline]
+    fn end_events(
+        &mut self,
+        start: Start,
+        now: Tick,
+    ) -> Result<(MarkerPair, &'static Context), Reason> {
+        let driver = self.shared.driver.get().ok_or(Reason::NoDriver)?;
+        let live = start.stream.enter(driver)?;
+        let end = self.markers.mark(self.shared, (&start.stream, &live), now)?;
+        let thread = self.presence.id.0;
+        Ok((MarkerPair { stream: live.id()?, thread, start: start.marker, end }, live.live.context))
+    }
+
+    #[inline]
+    fn see_that_it_is_read(&mut self, context: &'static Context, now: Tick) {
+        // The worker clears the flags that these two look at, and then reads the log once more.
+        fence(SeqCst);
+        context.keep();
+        (self.shared.hooks.wake)();
+        if self.shared.watching().is_none() && self.markers.is_reading_due(now) {
+            (self.shared.hooks.read_events)(context);
+        }
+    }
+
+    /// Ends a call that is not the innermost, as `scope = scope!("next")` does. A declaration has no
+    /// frame, so it finds nothing.
+    #[inline(never)]
+    fn end_out_of_order(&mut self, id: CallId) {
+        let Some(depth) = self.frames.iter().rposition(|frame| frame.id == id) else { return };
+        self.frames[depth..].rotate_left(1);
+        self.end_innermost();
+        // A call that outlasts the one that it began in is no part of that one's time.
+        for depth in depth..self.frames.len() {
+            let (callers, [frame, ..]) = self.frames.split_at_mut(depth) else { break };
+            let caller = callers.last();
+            frame.node = self.shared.tree.graft(frame.node, caller.map(|caller| caller.node));
+            frame.is_warmup &=
+                caller.is_some_and(|caller| caller.is_warmup) || !frame.node.row.is_warm();
+            if !matches!(frame.role, Role::Counted) {
+                self.log.write(Tick::default(), Event::Moved(frame.id, frame.node));
+            }
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! One round of reading: hands the ledger the events and activity records that the GPU has finished.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::Runtime;
+use super::worker::Request;
+use crate::clock::Tick;
+use crate::cuda::cupti::{BUFFERS, Cupti};
+use crate::cuda::{Context, Driver, EventReader};
+use crate::ledger::PartKey;
+use crate::limits::{PENDING_CALLS, PENDING_RECORDS};
+use crate::os::KeepErrno;
+use crate::report::{Nanos, Reason};
+use crate::sync::lock;
+
+/// A context, a stream or tracing counts as left alone after this long.
+const IDLE_AFTER: Duration = Duration::from_millis(20);
+/// CUPTI returns a buffer only when all its work has finished. This long a wait is for a resident kernel.
+const STUCK_AFTER: Nanos = Nanos(250_000_000);
+/// How long a thread waits for a worker that may be stuck behind one of the host's driver calls.
+const BRIEF_WAIT: Duration = Duration::from_millis(20);
+
+/// What whoever reads keeps between rounds.
+pub(super) struct Reading {
+    pub(super) events: EventReader<PartKey>,
+    /// While any is going on, only primary contexts are known to last.
+    pub(super) green_teardowns: usize,
+    flushed_at: Tick,
+}
+
+impl Reading {
+    pub(super) fn new() -> Self {
+        Self { events: EventReader::new(), green_teardowns: 0, flushed_at: Tick::default() }
+    }
+}
+
+impl Runtime {
+    /// Never waits for the GPU. Returns whether anything had finished.
+    pub(super) fn round(&self, request: Request) -> bool {
+        let Some(driver) = self.shared.driver.get() else { return false };
+        let (cupti, reading) = (self.shared.watching(), &mut *lock(&self.reading));
+        driver.relaxed(|| {
+            driver.devices();
+            let all_last = cupti.is_some() && reading.green_teardowns == 0;
+            // Unwatched, nothing warns us of a reset. So a context in use is left to its own calls.
+            let is_due = |unused_for| {
+                cupti.is_some() || request > Request::Routine || unused_for >= IDLE_AFTER
+            };
+            let had_events = self.read_events(reading, |context, unused_for| {
+                (context.is_primary || all_last) && is_due(unused_for)
+            });
+            let had_records = self
+                .shared
+                .cupti
+                .get()
+                .is_some_and(|cupti| self.read_records(reading, (driver, cupti), request));
+            // At exit, a context's teardown comes after the summary.
+            if request <= Request::LetGo {
+                let after = if request == Request::LetGo { Duration::ZERO } else { IDLE_AFTER };
+                self.let_go_of_idle_contexts(reading, after);
+            }
+            had_events || had_records
+        })
+    }
+
+    fn read_events(
+        &self,
+        reading: &mut Reading,
+        may_read: impl Fn(&Context, Duration) -> bool,
+    ) -> bool {
+        let unread = self.ledger().take_unread();
+        reading.events.add(unread);
+        let mut readings = Vec::new();
+        reading.events.read(may_read, |part, reading| readings.push((part, reading)));
+        let had_any = !readings.is_empty();
+        let mut ledger = lock(&self.ledger);
+        for (part, reading) in readings {
+            ledger.add_reading(part, reading);
+        }
+        had_any
+    }
+
+    /// For a host thread that is using the contexts that `is_used` picks, and so vouches for them.
+    pub(super) fn read_events_here(&self, is_used: impl Fn(&Context) -> bool) {
+        if let (Some(driver), Ok(mut reading)) = (self.shared.driver.get(), self.reading.try_lock())
+        {
+            driver.relaxed(|| self.read_events(&mut reading, |context, _| is_used(context)));
+        }
+    }
+
+    fn read_records(
+        &self,
+        reading: &mut Reading,
+        (driver, cupti): (&'static Driver, &Cupti),
+        request: Request,
+    ) -> bool {
+        let (now, mut forced_because) = (Tick::now(), None);
+        let is_due = Duration::from(now.since(reading.flushed_at)) >= IDLE_AFTER;
+        if is_due || request > Request::Routine {
+            reading.flushed_at = now;
+            cupti.check_timestamps();
+            let silence = if request == Request::Routine { IDLE_AFTER.into() } else { Nanos(0) };
+            let has_faulted =
+                self.query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)));
+            let ledger = lock(&self.ledger);
+            let oldest = ledger.oldest_unrecorded();
+            let is_stuck = oldest.is_some_and(|oldest| now.since(oldest) > STUCK_AFTER);
+            forced_because = match request {
+                _ if has_faulted => Some(Reason::DriverError),
+                Request::GiveUp => Some(Reason::Unfinished),
+                Request::Finish if ledger.has_owned_work_finished() => Some(Reason::Unfinished),
+                _ => (is_stuck && ledger.records_held() > PENDING_RECORDS / 2)
+                    .then_some(Reason::NoRecords),
+            };
+            drop(ledger);
+            if oldest.is_some() {
+                cupti.flush(forced_because.is_some());
+            }
+            if is_due && !cupti.was_tracing_used() {
+                cupti.stop_unheld_tracing();
+            }
+        }
+        if self.shared.records_are_full.load(Relaxed) {
+            cupti.stop_tracing();
+        }
+        let mut delivery = BUFFERS.take_delivery();
+        if cupti.has_lost_buffers() {
+            (delivery.complete_through, delivery.damaged_through) = (u32::MAX, u32::MAX);
+        }
+        let had_any = !delivery.records.is_empty();
+        self.ledger().add_records(delivery, forced_because, now);
+        had_any
+    }
+
+    /// Tells the ledger which of them are idle. Returns whether a kernel has faulted.
+    fn query_silent_streams(&self, driver: &'static Driver, silent_since: Tick) -> bool {
+        let silent = lock(&self.ledger).silent_streams(silent_since);
+        let mut has_faulted = false;
+        if silent.is_empty() || self.shared.watching().is_none() {
+            return false;
+        }
+        for stream in self.shared.streams.with_ids(&silent) {
+            let asked = Tick::now();
+            let is_idle = stream.enter(driver).and_then(|live| live.is_idle());
+            has_faulted |= is_idle == Err(Reason::DriverError);
+            if is_idle == Ok(true) || is_idle == Err(Reason::DriverError) {
+                let answered = Tick::now();
+                self.ledger().found_idle(stream.id, (asked, answered));
+            }
+        }
+        has_faulted
+    }
+
+    fn let_go_of_idle_contexts(&self, reading: &mut Reading, after: Duration) {
+        for context in self.contexts() {
+            if context.is_kept() && reading.events.is_idle(context, after) {
+                self.shared.streams.begin_release();
+                context.let_go(|| {
+                    reading.events.add(self.ledger().take_unread());
+                    !reading.events.is_idle(context, Duration::ZERO)
+                });
+                self.shared.streams.end_release();
+            }
+            context.forget_if_gone(self.shared.watching().is_some());
+        }
+    }
+
+    pub(super) fn contexts(&self) -> Vec<&'static Context> {
+        self.shared.driver.get().map_or_else(Vec::new, |driver| driver.contexts())
+    }
+
+    pub(super) fn has_work_pending(&self) -> bool {
+        let ledger = self.ledger();
+        ledger.records_held() > 0
+            || ledger.owed() > 0
+            || self.shared.watching().is_some_and(Cupti::is_tracing)
+            || self.contexts().iter().any(|context| context.is_kept())
+    }
+
+    /// Returns whether the round was done in time. Calls no CUDA function.
+    pub(super) fn ask_worker(&self, request: Request, patience: Duration) -> bool {
+        self.worker.ask(request, |waited| {
+            waited < if self.is_driver_held() { BRIEF_WAIT.min(patience) } else { patience }
+        })
+    }
+
+    pub(super) fn is_driver_held(&self) -> bool {
+        self.driver_holders.load(Relaxed) > 0
+    }
+
+    /// For a thread whose log is full.
+    pub(super) fn make_room(&self) {
+        let _errno = KeepErrno::new();
+        let ledger = self.ledger();
+        let is_behind =
+            ledger.calls_held() > PENDING_CALLS / 8 || ledger.records_held() > PENDING_RECORDS / 8;
+        drop(ledger);
+        // The host's threads may fill every core.
+        if is_behind {
+            self.ask_worker(Request::Routine, BRIEF_WAIT);
+        }
+    }
+
+    /// For a callback, which may not ask the driver itself.
+    pub(super) fn check_devices(&self) {
+        let (Some(driver), Some(cupti)) = (self.shared.driver.get(), self.shared.watching()) else {
+            return;
+        };
+        if driver.known_devices().is_none() {
+            let _errno = KeepErrno::new();
+            self.worker.wake();
+            self.ask_worker(Request::Routine, 10 * BRIEF_WAIT);
+        }
+        cupti.check_devices(driver.known_devices().unwrap_or_default());
+    }
+}
