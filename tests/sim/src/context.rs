@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::clock::Moment;
 use crate::cupti::{Params, announce_destruction, traced};
 use crate::device::{Device, primary_context};
-use crate::entry::{Out, call, check_caller, code, drain, enter, query, wait};
+use crate::entry::{Out, call, check_caller, drain, enter, query, wait};
 use crate::error::{CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, LAUNCH_FAILED, Result};
 use crate::state::{Gpu, Handle, lock};
 
@@ -248,10 +248,12 @@ extern "C" fn cuCtxGetDevice(device: Out<Device>) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxSynchronize() -> Code {
-    code(enter("cuCtxSynchronize").and_then(|mut gpu| {
+    const NAME: &str = "cuCtxSynchronize";
+    traced(17, NAME, &(), |_| {
+        let mut gpu = enter(NAME)?;
         let context = gpu.current_context()?;
         gpu.conflict_with_captures_in(context)?;
         let idle = gpu.contexts.get(context).tail;
         wait(gpu, context, idle)
-    }))
+    })
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
 
+use crate::clock::Moment;
 use crate::error::{OUT_OF_MEMORY, Result};
 use crate::state::{Gpu, lock};
 
@@ -75,6 +76,18 @@ extern "C" fn simPause(nanos: u64) {
     let mut gpu = lock();
     let until = gpu.now().after(nanos);
     gpu.catch_up(until);
+}
+
+/// This thread's virtual clock.
+#[unsafe(no_mangle)]
+extern "C" fn simNow() -> u64 {
+    lock().now().reading
+}
+
+/// Moves this thread's virtual clock to what `simNow` gave another, unless it is later already.
+#[unsafe(no_mangle)]
+extern "C" fn simCatchUp(reading: u64) {
+    lock().catch_up(Moment { reading, ..Moment::default() });
 }
 
 /// Keeps timestamp kernels from writing, so that they later come in one burst.

@@ -15,7 +15,15 @@ pub type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
+/// Whose code a thread is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Program,
+    CuptiCallback,
+    HostFunction,
+}
+
+thread_local!(static CALLER: Cell<Caller> = const { Cell::new(Caller::Program) });
 
 pub extern "C" fn note_fork() {
     IS_FORKED_CHILD.store(true, Relaxed);
@@ -34,16 +42,22 @@ pub fn refuse_forked_child(name: &str) {
 /// Aborts where the real call could hang.
 pub fn check_caller(name: &str) {
     refuse_forked_child(name);
-    if IS_IN_CALLBACK.get() {
-        misuse(&format!("{name} was called from a CUPTI callback"));
+    match CALLER.get() {
+        Caller::Program => {}
+        Caller::CuptiCallback => misuse(&format!("{name} was called from a CUPTI callback")),
+        Caller::HostFunction => misuse(&format!("{name} was called from a host function")),
     }
+}
+
+pub fn acting_as(caller: Caller, code: impl FnOnce()) {
+    let before = CALLER.replace(caller);
+    code();
+    CALLER.set(before);
 }
 
 /// Runs one of the subscriber's functions.
 pub fn as_callback(callback: impl FnOnce()) {
-    IS_IN_CALLBACK.set(true);
-    callback();
-    IS_IN_CALLBACK.set(false);
+    acting_as(Caller::CuptiCallback, callback);
 }
 
 /// Begins the driver call `name`.

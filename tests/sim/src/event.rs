@@ -3,7 +3,7 @@
 use crate::capture::Position;
 use crate::clock::Moment;
 use crate::cupti::{Params, traced};
-use crate::entry::{Out, call, code, enter, query, wait};
+use crate::entry::{Out, call, enter, query, wait};
 use crate::error::{
     CAPTURED_EVENT, Code, INVALID_HANDLE, INVALID_VALUE, NOT_READY, Result,
     STREAM_CAPTURE_ISOLATION,
@@ -151,10 +151,12 @@ extern "C" fn cuEventQuery(event: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuEventSynchronize(event: Handle) -> Code {
-    code(enter("cuEventSynchronize").and_then(|mut gpu| {
+    const NAME: &str = "cuEventSynchronize";
+    traced(121, NAME, &event, |_| {
+        let mut gpu = enter(NAME)?;
         let (context, moment) = gpu.awaited(event)?;
         wait(gpu, context, moment)
-    }))
+    })
 }
 
 #[unsafe(no_mangle)]

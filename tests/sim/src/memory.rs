@@ -90,7 +90,9 @@ extern "C" fn cuMemAlloc_v2(address: Out<Address>, bytes: usize) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: Address) -> Code {
-    call("cuMemFree", |gpu| {
+    const NAME: &str = "cuMemFree_v2";
+    traced(245, NAME, &address, |_| {
+        let mut gpu = enter(NAME)?;
         gpu.check_unsafe_call()?;
         gpu.free(address)
     })

@@ -54,7 +54,7 @@ pub struct Thread {
     pub index: usize,
     pub context_stack: Vec<Handle>,
     pub capture_mode: Mode,
-    clock: u64,
+    pub clock: u64,
 }
 
 pub fn lock() -> MutexGuard<'static, Gpu> {
@@ -88,7 +88,7 @@ impl Gpu {
     pub fn now(&mut self) -> Moment {
         let real = real_now();
         let reading = if knobs().has_real_clock { real } else { self.thread().clock };
-        Moment { reading, real }
+        Moment { reading, real, gate: None }
     }
 
     /// Notes that this thread has seen `moment` pass.

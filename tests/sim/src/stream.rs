@@ -129,9 +129,12 @@ pub fn synchronize(name: &str, stream: Handle) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamCreate(stream: Out<Handle>, flags: u32) -> Code {
-    query("cuStreamCreate", stream, |gpu| {
+    const NAME: &str = "cuStreamCreate";
+    traced(124, NAME, &Params(stream.as_ptr(), flags, (), ()), |_| {
+        let mut gpu = enter(NAME)?;
         let context = gpu.current_context()?;
-        Ok(gpu.new_stream(context, flags & NON_BLOCKING == 0))
+        stream.write(gpu.new_stream(context, flags & NON_BLOCKING == 0));
+        Ok(())
     })
 }
 

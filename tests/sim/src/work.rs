@@ -7,6 +7,7 @@ use crate::control::knobs;
 use crate::cupti::{Activity, Record, deliver_later};
 use crate::entry::enter;
 use crate::error::{INVALID_HANDLE, Result};
+use crate::host_function::HostFunction;
 use crate::memory::{Address, Direction};
 use crate::state::{Gpu, Handle};
 
@@ -20,6 +21,7 @@ pub enum Work {
     Kernel { function: Handle, arguments: [u64; 2] },
     Copy { to: Address, from: Address, bytes: usize, direction: Direction },
     Set { to: Address, value: u8, bytes: usize },
+    Host(HostFunction),
 }
 
 /// One driver call that runs work, and the activity records that it makes.
@@ -46,6 +48,7 @@ impl Gpu {
         let start = ready.after(overhead(LATENCY_NS));
         let (activity, end) = match *work {
             Work::Copy { bytes: 0, .. } | Work::Set { bytes: 0, .. } => return ready,
+            Work::Host(host) => return host.queue(start),
             Work::Kernel { function, arguments } => (
                 Activity::Kernel(self.functions.get(function).name),
                 self.run_kernel(function, arguments, start),

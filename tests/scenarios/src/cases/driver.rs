@@ -1,15 +1,20 @@
 //! The driver's own behaviour, with nothing timed. On a GPU these keep the simulator honest.
 
+use std::sync::mpsc::channel;
+
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaEvent, result};
 
-use crate::host::{GLOBAL, Gpu, Lane, MS, US, is_primary_active, on_threads, output};
+use crate::host::{GLOBAL, Gpu, Lane, MS, US, is_primary_active, on_threads, output, simulator};
 use crate::runner::{Run, Suite};
 
 pub fn add(suite: &mut Suite) {
-    for (name, program) in
-        [("order", order as fn()), ("captures", captures), ("lifetimes", lifetimes)]
-    {
+    for (name, program) in [
+        ("order", order as fn()),
+        ("captures", captures),
+        ("lifetimes", lifetimes),
+        ("host-functions", host_functions),
+    ] {
         let check = |run: &Run| run.equal("stderr", run.stderr.as_str(), "");
         let scenario = suite.add(format!("driver/{name}"), program, check);
         scenario.summaries(0).without_report().env("GPU_TIMED", "off");
@@ -137,4 +142,23 @@ fn lifetimes() {
     // SAFETY: this call is safe on a dead context.
     let dead = unsafe { sys::cuCtxGetId(address, &mut 0) };
     assert_eq!(dead, CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+fn host_functions() {
+    let gpu = Gpu::open();
+    let lane = gpu.lane();
+    let ((release, released), (tell, told)) = (channel::<()>(), channel());
+    let (start, began) = (mark(&lane), simulator::now());
+    lane.spin(5 * MS);
+    lane.host_function(10 * MS, move || {
+        tell.send(simulator::now()).unwrap();
+        released.recv().unwrap();
+    });
+    let end = mark(&lane);
+    simulator::catch_up(told.recv().unwrap());
+    assert!(simulator::live_objects().is_none() || simulator::now() >= began + 5 * MS);
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    assert!(lane.is_busy());
+    release.send(()).unwrap();
+    assert!(start.elapsed_ms(&end).unwrap() >= 15.0);
 }

@@ -13,6 +13,7 @@ pub fn add(suite: &mut Suite) {
     for (name, program, ending, alarm) in [
         ("stale-event", stale_event as fn(), aborts, "stale handle"),
         ("callback", callback, aborts, "from a CUPTI callback"),
+        ("host-function", host_function, aborts, "from a host function"),
         ("fork", fork, Ending::Exit(0), "in a forked child"),
     ] {
         let check = move |run: &Run| run.says(alarm);
@@ -52,4 +53,10 @@ fn callback() {
 fn fork() {
     let _gpu = Gpu::open();
     assert_eq!(libc::WTERMSIG(in_fork(|| _ = current_context())), libc::SIGABRT);
+}
+
+fn host_function() {
+    let lane = Gpu::open().lane();
+    lane.host_function(0, || _ = current_context());
+    lane.sync();
 }

@@ -8,6 +8,7 @@ use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 use cudarc::driver::{CudaStream, result};
 
 use super::gpu::Kernels;
+use super::{pause, simulator};
 
 /// It does not implement `AsStream`, so a `Lane` parameter hides its stream from the attribute.
 #[derive(Clone)]
@@ -88,6 +89,20 @@ impl Lane {
 
     pub fn fault(&self) {
         self.launch(self.kernels.fault, [0, 0]);
+    }
+
+    /// Runs `work` on a thread of the driver's, which then pauses for `nanos`. Not for captures.
+    pub fn host_function<F: FnOnce() + Send + 'static>(&self, nanos: u64, work: F) {
+        unsafe extern "C" fn run<F: FnOnce()>(job: *mut c_void) {
+            // SAFETY: it is the box made below, and the driver calls this once.
+            let (nanos, work) = *unsafe { Box::from_raw(job.cast::<(u64, F)>()) };
+            work();
+            pause(nanos);
+        }
+        let job = Box::into_raw(Box::new((nanos, work))).cast();
+        simulator::next_host_function_takes(nanos);
+        // SAFETY: the stream is alive, and `run` takes this job.
+        unsafe { sys::cuLaunchHostFunc(self.bind(), Some(run::<F>), job) }.result().unwrap();
     }
 
     pub fn zero(&self, to: CUdeviceptr, bytes: usize) {

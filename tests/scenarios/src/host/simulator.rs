@@ -12,12 +12,37 @@ unsafe fn find<F: Copy>(name: &str) -> Option<F> {
     unsafe { culib().get::<F>(name.as_bytes()).ok().map(|found| *found) }
 }
 
+/// Calls a function that takes a number, if the simulator is in use.
+fn tell(name: &str, number: u64) {
+    // SAFETY: callers name a function of this type.
+    if let Some(function) = unsafe { find::<extern "C" fn(u64)>(name) } {
+        function(number);
+    }
+}
+
+/// Calls a function that gives a number, if the simulator is in use.
+fn ask(name: &str) -> Option<u64> {
+    // SAFETY: callers name a function of this type.
+    unsafe { find::<extern "C" fn() -> u64>(name) }.map(|function| function())
+}
+
 /// Tells the simulator, if it is in use, that the host has spent `nanos`.
 pub fn pause(nanos: u64) {
-    // SAFETY: this is its type.
-    if let Some(pause) = unsafe { find::<extern "C" fn(u64)>("simPause") } {
-        pause(nanos);
-    }
+    tell("simPause", nanos);
+}
+
+/// This thread's virtual clock, or 0 on a real GPU.
+pub fn now() -> u64 {
+    ask("simNow").unwrap_or(0)
+}
+
+/// Tells the simulator that this thread has waited for another, whose clock read `now`.
+pub fn catch_up(now: u64) {
+    tell("simCatchUp", now);
+}
+
+pub(super) fn next_host_function_takes(nanos: u64) {
+    tell("simNextHostFunctionTakes", nanos);
 }
 
 /// Makes one in `one_in` of the driver calls in `names` fail. Zero ends that.
