@@ -1,13 +1,15 @@
 //! Stream capture, and the calls that destroy one.
 
-use crate::cupti::{Params, traced};
+use std::collections::BTreeSet;
+
+use crate::cupti::{Params, announce, traced};
 use crate::entry::{Out, call, enter, query};
 use crate::error::{
     Code, ILLEGAL_STATE, INVALID_VALUE, Result, STREAM_CAPTURE_IMPLICIT,
     STREAM_CAPTURE_INVALIDATED, STREAM_CAPTURE_UNJOINED, STREAM_CAPTURE_UNMATCHED,
     STREAM_CAPTURE_UNSUPPORTED,
 };
-use crate::graph::{Graph, Node};
+use crate::graph::Body;
 use crate::state::{Gpu, Handle};
 use crate::work::Work;
 
@@ -28,18 +30,16 @@ pub struct Capture {
     is_blocking: bool,
     mode: Mode,
     thread: usize,
-    nodes: Vec<Node>,
-    /// Nodes that were taken out of a stream's dependencies, and so need no join.
-    dropped: Vec<usize>,
-    /// What `cuStreamGetCaptureInfo` last pointed to.
-    lent: Vec<usize>,
+    graph: Handle,
+    /// Whether the capture made the graph, rather than being given it.
+    owns_graph: bool,
 }
 
 /// A place in a capture: the nodes that the next one will depend on.
 #[derive(Clone)]
 pub struct Position {
     pub capture: Handle,
-    after: Vec<usize>,
+    after: Vec<Handle>,
 }
 
 impl Gpu {
@@ -92,9 +92,8 @@ impl Gpu {
 
     pub fn capture_work(&mut self, stream: Handle, at: Position, work: Work) {
         let Position { capture, after } = at;
-        let nodes = &mut self.captures.get(capture).nodes;
-        nodes.push(Node { work, after });
-        let after = vec![nodes.len() - 1];
+        let graph = self.captures.get(capture).graph;
+        let after = vec![self.add_node(graph, &after, Body::Work(work))];
         self.streams.get(stream).capture = Some(Position { capture, after });
     }
 
@@ -104,11 +103,13 @@ impl Gpu {
         }
         let own = &mut self.streams.get(stream).capture;
         at.after.extend(own.take().into_iter().flat_map(|own| own.after));
+        at.after.sort_unstable();
+        at.after.dedup();
         *own = Some(at);
         Ok(())
     }
 
-    fn end_capture(&mut self, origin: Handle) -> Result<Graph> {
+    fn end_capture(&mut self, origin: Handle) -> Result<Handle> {
         let end = self.streams.get(origin).capture.clone();
         let end = end.ok_or(ILLEGAL_STATE)?;
         if self.captures.get(end.capture).origin != origin {
@@ -118,37 +119,35 @@ impl Gpu {
         for stream in self.streams.0.values_mut() {
             stream.capture.take_if(|at| at.capture == end.capture);
         }
-        let mut is_joined = vec![false; capture.nodes.len()];
-        let dependencies = capture.nodes.iter().flat_map(|node| &node.after);
-        for &node in dependencies.chain(&end.after).chain(&capture.dropped) {
-            is_joined[node] = true;
+        let nodes = self.graphs.get(capture.graph).nodes.clone();
+        let mut joined = BTreeSet::from_iter(end.after);
+        for &node in &nodes {
+            joined.extend(&self.nodes.get(node).after);
         }
-        if capture.is_invalid {
-            Err(STREAM_CAPTURE_INVALIDATED)
-        } else if is_joined.contains(&false) {
-            Err(STREAM_CAPTURE_UNJOINED)
+        let error = if capture.is_invalid {
+            STREAM_CAPTURE_INVALIDATED
+        } else if joined.len() < nodes.len() {
+            STREAM_CAPTURE_UNJOINED
         } else {
-            Ok(Graph(capture.nodes.into()))
+            return Ok(capture.graph);
+        };
+        if capture.owns_graph {
+            self.destroy_graphs(&[capture.graph]);
         }
+        Err(error)
     }
-}
 
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: Mode) -> Code {
-    const NAME: &str = "cuStreamBeginCapture_v2";
-    traced(539, NAME, &Params(stream, mode, (), ()), |_| {
-        let mut gpu = enter(NAME)?;
-        let origin = gpu.resolve(stream)?;
-        if gpu.is_legacy(origin) {
+    fn begin_capture(&mut self, origin: Handle, mode: Mode, given: Option<Handle>) -> Result {
+        if self.is_legacy(origin) {
             return Err(STREAM_CAPTURE_UNSUPPORTED);
         }
-        let (capture, thread) = (gpu.new_handle(), gpu.thread().index);
-        let stream = gpu.streams.get(origin);
-        if stream.capture.is_some() {
+        if self.streams.get(origin).capture.is_some() {
             return Err(ILLEGAL_STATE);
         }
-        let after = Vec::new();
-        stream.capture = Some(Position { capture, after });
+        let (capture, thread) = (self.new_handle(), self.thread().index);
+        let graph = given.unwrap_or_else(|| self.new_graph());
+        let stream = self.streams.get(origin);
+        stream.capture = Some(Position { capture, after: Vec::new() });
         let begun = Capture {
             context: stream.context,
             is_invalid: false,
@@ -156,12 +155,48 @@ extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: Mode) -> Code {
             is_blocking: stream.is_blocking,
             mode,
             thread,
-            nodes: Vec::new(),
-            dropped: Vec::new(),
-            lent: Vec::new(),
+            graph,
+            owns_graph: given.is_none(),
         };
-        gpu.captures.0.insert(capture, begun);
+        self.captures.0.insert(capture, begun);
         Ok(())
+    }
+}
+
+/// The driver call `name`, which begins or ends a capture on `stream`.
+fn switch<T>(
+    name: &str,
+    stream: Handle,
+    body: impl FnOnce(&mut Gpu, Handle) -> Result<T>,
+) -> Result<T> {
+    let mut gpu = enter(name)?;
+    let stream = gpu.resolve(stream)?;
+    let result = body(&mut gpu, stream);
+    announce(gpu);
+    result
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCapture_v2(stream: Handle, mode: Mode) -> Code {
+    const NAME: &str = "cuStreamBeginCapture_v2";
+    traced(539, NAME, &Params(stream, mode, (), ()), |_| {
+        switch(NAME, stream, |gpu, stream| gpu.begin_capture(stream, mode, None))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamBeginCaptureToGraph(
+    stream: Handle,
+    graph: Handle,
+    after: usize,
+    edge_data: usize,
+    count: usize,
+    mode: Mode,
+) -> Code {
+    const NAME: &str = "cuStreamBeginCaptureToGraph";
+    assert_eq!(count, 0, "only capturing into an empty graph is simulated");
+    traced(720, NAME, &Params(stream, graph, [after, edge_data, count], mode), |_| {
+        switch(NAME, stream, |gpu, stream| gpu.begin_capture(stream, mode, Some(graph)))
     })
 }
 
@@ -170,11 +205,7 @@ extern "C" fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>) -> Code {
     const NAME: &str = "cuStreamEndCapture";
     traced(497, NAME, &Params(stream, graph.as_ptr(), (), ()), |_| {
         graph.write(0);
-        let mut gpu = enter(NAME)?;
-        let stream = gpu.resolve(stream)?;
-        let (captured, handle) = (gpu.end_capture(stream)?, gpu.new_handle());
-        gpu.graphs.0.insert(handle, captured);
-        graph.write(handle);
+        graph.write(switch(NAME, stream, Gpu::end_capture)?);
         Ok(())
     })
 }
@@ -196,50 +227,6 @@ extern "C" fn cuStreamIsCapturing(stream: Handle, status: Out<u32>) -> Code {
 extern "C" fn cuThreadExchangeStreamCaptureMode(mode: &mut Mode) -> Code {
     call("cuThreadExchangeStreamCaptureMode", |gpu| {
         std::mem::swap(mode, &mut gpu.thread().capture_mode);
-        Ok(())
-    })
-}
-
-/// A node's handle is its index.
-#[unsafe(no_mangle)]
-extern "C" fn cuStreamGetCaptureInfo_v2(
-    stream: Handle,
-    status: Out<u32>,
-    _id: usize,
-    _graph: usize,
-    nodes: Out<*const usize>,
-    count: Out<usize>,
-) -> Code {
-    call("cuStreamGetCaptureInfo_v2", |gpu| {
-        let stream = gpu.resolve(stream)?;
-        let at = gpu.position(stream)?;
-        status.write(at.is_some().into());
-        if let Some(at) = at {
-            let lent = &mut gpu.captures.get(at.capture).lent;
-            *lent = at.after;
-            nodes.write(lent.as_ptr());
-            count.write(lent.len());
-        }
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuStreamUpdateCaptureDependencies(
-    stream: Handle,
-    nodes: *const usize,
-    count: usize,
-    flags: u32,
-) -> Code {
-    assert_eq!(flags, 1, "only replacing the dependencies is simulated");
-    // SAFETY: the caller passes that many nodes.
-    let after = unsafe { std::slice::from_raw_parts(nodes, count) }.to_vec();
-    call("cuStreamUpdateCaptureDependencies", |gpu| {
-        let stream = gpu.resolve(stream)?;
-        let Position { capture, after: before } = gpu.position(stream)?.ok_or(ILLEGAL_STATE)?;
-        let dropped = before.into_iter().filter(|node| !after.contains(node));
-        gpu.captures.get(capture).dropped.extend(dropped);
-        gpu.streams.get(stream).capture = Some(Position { capture, after });
         Ok(())
     })
 }

@@ -77,7 +77,6 @@ impl Gpu {
         self.modules.0.retain(|_, module| module.context != dead);
         self.functions.0.retain(|_, entry| entry.context != dead);
         self.captures.0.retain(|_, capture| capture.context != dead);
-        self.stamps.retain(|_, stamp| stamp.context != dead);
         self.memory.free_all(dead);
         let context = self.contexts.get(dead);
         *context = Context { retains: context.retains, ..Context::inactive(context.device) };

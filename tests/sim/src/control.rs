@@ -22,6 +22,12 @@ pub struct Knobs {
     pub cupti_version: u32,
     /// `GPU_SIM_CUPTI_TAKEN=1`: another tool has subscribed.
     pub is_cupti_taken: bool,
+    /// `GPU_SIM_INTEGRATED=1`: the devices share the host's memory, as a Jetson's does.
+    pub is_integrated: bool,
+    /// `GPU_SIM_CAPABILITY`: the compute capability, as in 90 for 9.0.
+    pub capability: u32,
+    /// `GPU_SIM_MPS=1`: the devices are shared through MPS.
+    pub has_mps: bool,
 }
 
 pub fn knobs() -> &'static Knobs {
@@ -34,6 +40,9 @@ pub fn knobs() -> &'static Knobs {
             is_ideal: number("GPU_SIM_IDEAL") == Some(1),
             cupti_version: number("GPU_SIM_CUPTI_VERSION").unwrap_or(130_001),
             is_cupti_taken: number("GPU_SIM_CUPTI_TAKEN") == Some(1),
+            is_integrated: number("GPU_SIM_INTEGRATED") == Some(1),
+            capability: number("GPU_SIM_CAPABILITY").unwrap_or(90),
+            has_mps: number("GPU_SIM_MPS") == Some(1),
         }
     });
     &KNOBS
@@ -88,12 +97,6 @@ extern "C" fn simNow() -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn simCatchUp(reading: u64) {
     lock().catch_up(Moment { reading, ..Moment::default() });
-}
-
-/// Keeps timestamp kernels from writing, so that they later come in one burst.
-#[unsafe(no_mangle)]
-extern "C" fn simHoldStamps(holds: bool) {
-    lock().holds_stamps = holds;
 }
 
 /// How many events, streams, modules, graphs and memory ranges exist.

@@ -78,8 +78,19 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, length: u32, device: Dev
     })
 }
 
-/// Every feature is present.
 #[unsafe(no_mangle)]
-extern "C" fn cuDeviceGetAttribute(value: Out<c_int>, _attribute: u32, device: Device) -> Code {
-    query("cuDeviceGetAttribute", value, |_| primary_context(device).and(Ok(1)))
+extern "C" fn cuDeviceGetAttribute(out: Out<u32>, attribute: u32, device: Device) -> Code {
+    const INTEGRATED: u32 = 18;
+    const CAPABILITY_MAJOR: u32 = 75;
+    const CAPABILITY_MINOR: u32 = 76;
+    const MPS_ENABLED: u32 = 133;
+    let value = match attribute {
+        INTEGRATED => knobs().is_integrated.into(),
+        CAPABILITY_MAJOR => knobs().capability / 10,
+        CAPABILITY_MINOR => knobs().capability % 10,
+        MPS_ENABLED => knobs().has_mps.into(),
+        // Every other feature is present.
+        _ => 1,
+    };
+    query("cuDeviceGetAttribute", out, |_| primary_context(device).and(Ok(value)))
 }

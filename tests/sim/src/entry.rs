@@ -39,13 +39,18 @@ pub fn refuse_forked_child(name: &str) {
     }
 }
 
+pub fn refuse_callback(name: &str) {
+    refuse_forked_child(name);
+    if CALLER.get() == Caller::CuptiCallback {
+        misuse(&format!("{name} was called from a CUPTI callback"));
+    }
+}
+
 /// Aborts where the real call could hang.
 pub fn check_caller(name: &str) {
-    refuse_forked_child(name);
-    match CALLER.get() {
-        Caller::Program => {}
-        Caller::CuptiCallback => misuse(&format!("{name} was called from a CUPTI callback")),
-        Caller::HostFunction => misuse(&format!("{name} was called from a host function")),
+    refuse_callback(name);
+    if CALLER.get() == Caller::HostFunction {
+        misuse(&format!("{name} was called from a host function"));
     }
 }
 
@@ -72,7 +77,6 @@ pub fn enter(name: &str) -> Result<MutexGuard<'static, Gpu>> {
         Phase::Exited => return Err(DEINITIALIZED),
         Phase::Initialised => gpu.inject_failure(name)?,
     }
-    gpu.run_due_stamps();
     Ok(gpu)
 }
 
@@ -99,7 +103,6 @@ fn block(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Moment {
     let until = fault.filter(|fault| fault.real < moment.real).unwrap_or(moment);
     drop(gpu);
     until.sleep_until();
-    lock().run_due_stamps();
     until
 }
 

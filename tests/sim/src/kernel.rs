@@ -1,20 +1,18 @@
 //! Modules and launches. PTX is not run: a kernel is known by its name.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering::Release};
-use std::time::Duration;
 
-use crate::clock::{EPOCH, Moment, real_now};
+use crate::clock::Moment;
 use crate::cupti::{Params, traced};
 use crate::entry::{Out, call, code, drain, enter, query};
-use crate::error::{Code, NOT_FOUND, Result, misuse};
+use crate::error::{Code, NOT_FOUND, Result};
 use crate::memory::Address;
-use crate::state::{Gpu, Handle, lock};
+use crate::state::{Gpu, Handle};
 use crate::stream::null_as_per_thread;
 use crate::work::{Work, submit};
 
-const RING_SLOT_BITS: u32 = 18;
+/// How many times the `repeat` kernel has a loop run.
+const ROUNDS: u64 = 4;
 
 #[derive(Clone, Copy)]
 enum Kernel {
@@ -24,8 +22,8 @@ enum Kernel {
     Fold,
     /// `()`: traps.
     Fault,
-    /// `(ring, tag)`: gpu-timed's own, which appends the time to a ring in host memory.
-    Stamp,
+    /// `(condition, cell)`: counts in `*cell`, and ends its graph's loop at each multiple of `ROUNDS`.
+    Repeat,
 }
 
 /// Each kernel's name and how many 64-bit arguments it takes.
@@ -34,13 +32,12 @@ const KERNELS: [(&CStr, Kernel, usize); 5] = [
     (c"_ZN4demo4idleILi7EEEvy", Kernel::Spin, 1),
     (c"fold", Kernel::Fold, 2),
     (c"fault", Kernel::Fault, 0),
-    (c"gpu_timed_stamp", Kernel::Stamp, 2),
+    (c"repeat", Kernel::Repeat, 2),
 ];
 
 pub struct Module {
     pub context: Handle,
     source: String,
-    ring_head: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,86 +49,52 @@ pub struct Function {
     arity: usize,
 }
 
-/// A run of the timestamp kernel. The host watches its memory, so it must not happen early.
-pub struct Stamp {
-    pub context: Handle,
-    module: Handle,
-    ring: Address,
-    tag: u64,
-    time: u64,
-}
-
 impl Gpu {
     pub fn run_kernel(&mut self, function: Handle, arguments: [u64; 2], start: Moment) -> Moment {
         let function = *self.functions.get(function);
         let [first, second] = arguments;
         match function.kernel {
             Kernel::Spin => return start.after(first),
-            Kernel::Fold => {
-                let cell = self.memory.device(first as Address, 8);
-                let old = u64::from_ne_bytes(cell.try_into().expect("8 bytes"));
-                cell.copy_from_slice(&old.wrapping_mul(3).wrapping_add(second).to_ne_bytes());
-            }
+            Kernel::Fold => _ = self.change(first, |old| old.wrapping_mul(3).wrapping_add(second)),
             Kernel::Fault => {
                 let context = self.contexts.get(function.context);
                 context.fault.get_or_insert(start);
                 return Moment::NEVER;
             }
-            Kernel::Stamp => {
-                let stamp = Stamp {
-                    context: function.context,
-                    module: function.module,
-                    ring: first as Address,
-                    tag: second,
-                    time: EPOCH + start.reading,
-                };
-                let order = self.new_id();
-                self.stamps.insert((start.real, order), stamp);
-                keep_stamping();
+            Kernel::Repeat => {
+                self.loop_goes_on = !self.change(second, |old| old + 1).is_multiple_of(ROUNDS)
             }
         }
         start
     }
 
-    pub fn run_due_stamps(&mut self) {
-        while !self.holds_stamps
-            && let Some(next) = self.stamps.first_entry()
-            && next.key().0 <= real_now()
-        {
-            let stamp = next.remove();
-            let head = &mut self.modules.get(stamp.module).ring_head;
-            let slot = std::mem::replace(head, *head + 1);
-            let lap = ((slot >> RING_SLOT_BITS) + 1) & 0xffff;
-            let address = stamp.ring + 16 * (slot as usize % (1 << RING_SLOT_BITS));
-            if !self.memory.is_registered(stamp.context, address, 16) {
-                misuse("a kernel wrote to host memory that is not registered");
-            }
-            // SAFETY: the host keeps registered memory alive, and reads it atomically.
-            let words = unsafe { &*(address as *const [AtomicU64; 2]) };
-            words[0].store(stamp.time << 16 | lap, Release);
-            words[1].store(stamp.tag << 16 | lap, Release);
-        }
+    /// Changes a 64-bit cell of device memory, and gives its new value.
+    fn change(&mut self, cell: u64, change: impl FnOnce(u64) -> u64) -> u64 {
+        let cell = self.memory.device(cell as Address, 8);
+        let new = change(u64::from_ne_bytes(cell.try_into().expect("8 bytes")));
+        cell.copy_from_slice(&new.to_ne_bytes());
+        new
     }
-}
 
-/// Lets stamps appear while the host makes no driver call.
-fn keep_stamping() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        std::thread::spawn(|| {
-            loop {
-                std::thread::sleep(Duration::from_millis(1));
-                lock().run_due_stamps();
-            }
-        });
-    });
+    /// # Safety
+    ///
+    /// `pointers` must point to each of the kernel's arguments.
+    pub unsafe fn kernel_work(&mut self, function: Handle, pointers: Arguments) -> Work {
+        let mut arguments = [0; 2];
+        let arity = self.functions.get(function).arity;
+        for (index, argument) in arguments[..arity].iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *argument = unsafe { **pointers.add(index) };
+        }
+        Work::Kernel { function, arguments }
+    }
 }
 
 fn load(source: String) -> Result<Handle> {
     let mut gpu = enter("cuModuleLoadData")?;
     let context = gpu.current_context()?;
     gpu.check_unsafe_call()?;
-    let module = Module { context, source, ring_head: 0 };
+    let module = Module { context, source };
     let handle = gpu.new_handle();
     gpu.modules.0.insert(handle, module);
     drain(gpu, context);
@@ -175,7 +138,7 @@ unsafe extern "C" fn cuModuleGetFunction(
     })
 }
 
-type Arguments = *const *const u64;
+pub type Arguments = *const *const u64;
 
 /// The start of a `CUlaunchConfig`.
 #[repr(C)]
@@ -189,15 +152,8 @@ struct Config {
 ///
 /// `pointers` must point to each of the kernel's arguments.
 unsafe fn launch(function: Handle, stream: Handle, pointers: Arguments, id: u32) -> Result {
-    submit("cuLaunchKernel", stream, id, |gpu| {
-        let mut arguments = [0; 2];
-        let arity = gpu.functions.get(function).arity;
-        for (index, argument) in arguments[..arity].iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
-            *argument = unsafe { **pointers.add(index) };
-        }
-        Work::Kernel { function, arguments }
-    })
+    // SAFETY: the caller's promise.
+    submit("cuLaunchKernel", stream, id, |gpu| unsafe { gpu.kernel_work(function, pointers) })
 }
 
 macro_rules! launch_kernel {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::cupti::{Params, traced};
-use crate::entry::{Out, call, enter, query};
-use crate::error::{Code, HOST_MEMORY_ALREADY_REGISTERED, INVALID_VALUE, Result, misuse};
+use crate::entry::{Out, enter, query};
+use crate::error::{Code, INVALID_VALUE, Result, misuse};
 use crate::state::{Gpu, Handle};
 use crate::stream::synchronize;
 use crate::work::{Work, submit};
@@ -27,18 +27,15 @@ pub enum Direction {
 pub struct Memory {
     /// Each with its context.
     allocations: BTreeMap<Address, (Handle, Box<[u8]>)>,
-    /// Each with its context and length.
-    registered: BTreeMap<Address, (Handle, usize)>,
 }
 
 impl Memory {
     pub fn ranges(&self) -> usize {
-        self.allocations.len() + self.registered.len()
+        self.allocations.len()
     }
 
     pub fn free_all(&mut self, context: Handle) {
         self.allocations.retain(|_, (owner, _)| *owner != context);
-        self.registered.retain(|_, (owner, _)| *owner != context);
     }
 
     pub fn device(&mut self, address: Address, bytes: usize) -> &mut [u8] {
@@ -46,13 +43,6 @@ impl Memory {
         nearest
             .and_then(|(start, (_, data))| data.get_mut(address - start..)?.get_mut(..bytes))
             .unwrap_or_else(|| misuse(&format!("{address:#x} is not device memory")))
-    }
-
-    pub fn is_registered(&self, context: Handle, address: Address, bytes: usize) -> bool {
-        let nearest = self.registered.range(..=address).next_back();
-        nearest.is_some_and(|(start, &(owner, length))| {
-            owner == context && address + bytes <= start + length
-        })
     }
 
     pub fn copy(&mut self, to: Address, from: Address, bytes: usize, direction: Direction) {
@@ -82,9 +72,12 @@ impl Gpu {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAlloc_v2(address: Out<Address>, bytes: usize) -> Code {
-    query("cuMemAlloc", address, |gpu| {
+    const NAME: &str = "cuMemAlloc_v2";
+    traced(243, NAME, &Params(address.as_ptr(), bytes, (), ()), |_| {
+        let mut gpu = enter(NAME)?;
         gpu.check_unsafe_call()?;
-        gpu.allocate(bytes)
+        address.write(gpu.allocate(bytes)?);
+        Ok(())
     })
 }
 
@@ -128,28 +121,6 @@ extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Code {
         let allocations = gpu.memory.allocations.values();
         let allocated: usize = allocations.map(|(_, data)| data.len()).sum();
         Ok(TOTAL_BYTES - allocated - OBJECT_BYTES * gpu.live_objects())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuMemHostRegister_v2(address: Address, bytes: usize, _flags: u32) -> Code {
-    call("cuMemHostRegister", |gpu| {
-        let context = gpu.current_context()?;
-        gpu.check_unsafe_call()?;
-        if gpu.memory.registered.contains_key(&address) {
-            return Err(HOST_MEMORY_ALREADY_REGISTERED);
-        }
-        gpu.memory.registered.insert(address, (context, bytes));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuMemHostGetDevicePointer_v2(out: Out<Address>, host: Address, _flags: u32) -> Code {
-    query("cuMemHostGetDevicePointer", out, |gpu| {
-        let context = gpu.current_context()?;
-        let is_mapped = gpu.memory.is_registered(context, host, 1);
-        is_mapped.then_some(host).ok_or(INVALID_VALUE)
     })
 }
 

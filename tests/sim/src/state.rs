@@ -8,10 +8,11 @@ use crate::capture::{Capture, Mode};
 use crate::clock::{Moment, real_now};
 use crate::context::Context;
 use crate::control::{Failures, knobs};
+use crate::cupti::{Change, GraphData};
 use crate::error::misuse;
 use crate::event::Event;
-use crate::graph::{Executable, Graph};
-use crate::kernel::{Function, Module, Stamp};
+use crate::graph::{Executable, Graph, Node};
+use crate::kernel::{Function, Module};
 use crate::memory::Memory;
 use crate::stream::Stream;
 
@@ -35,12 +36,18 @@ pub struct Gpu {
     pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub graphs: Table<Graph>,
+    pub nodes: Table<Node>,
     pub executables: Table<Executable>,
     pub captures: Table<Capture>,
     pub memory: Memory,
-    /// Timestamp kernels yet to run, by real time and then by order of launch.
-    pub stamps: BTreeMap<(u64, Handle), Stamp>,
-    pub holds_stamps: bool,
+    pub last_graph_id: u32,
+    /// Graph callbacks that are yet to be made.
+    pub changes: Vec<(Change, GraphData)>,
+    pub has_traced_graph: bool,
+    /// What a kernel in a loop's body last asked for.
+    pub loop_goes_on: bool,
+    /// The real ones are heap pointers, so they come back too.
+    pub free_node_handles: Vec<Handle>,
     /// As on the real driver, a new stream gets the address of a destroyed one.
     pub free_stream_handles: Vec<Handle>,
     pub failures: Option<Failures>,

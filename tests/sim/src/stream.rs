@@ -190,3 +190,11 @@ extern "C" fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32) -> Co
         gpu.queue_wait(stream, event)
     })
 }
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetFlags(stream: Handle, flags: Out<u32>) -> Code {
+    query("cuStreamGetFlags", flags, |gpu| {
+        let stream = gpu.resolve(stream)?;
+        Ok(if gpu.streams.get(stream).is_blocking { 0 } else { NON_BLOCKING })
+    })
+}

@@ -4,7 +4,7 @@
 
 use crate::clock::Moment;
 use crate::control::knobs;
-use crate::cupti::{Activity, Record, deliver_later};
+use crate::cupti::{Activity, Record, announce, deliver_later};
 use crate::entry::enter;
 use crate::error::{INVALID_HANDLE, Result};
 use crate::host_function::HostFunction;
@@ -17,6 +17,7 @@ const LATENCY_NS: u64 = 500;
 const FLOOR_NS: u64 = 600;
 const BYTES_PER_NS: usize = 25;
 
+#[derive(Clone, Copy)]
 pub enum Work {
     Kernel { function: Handle, arguments: [u64; 2] },
     Copy { to: Address, from: Address, bytes: usize, direction: Direction },
@@ -27,13 +28,15 @@ pub enum Work {
 /// One driver call that runs work, and the activity records that it makes.
 pub struct Launch {
     stream: Handle,
-    correlation: u32,
+    pub correlation: u32,
+    /// The id of the graph node that is running, or 0.
+    pub node: u64,
     pub records: Vec<Record>,
 }
 
 impl Launch {
     pub fn new(stream: Handle, correlation: u32) -> Self {
-        Self { stream, correlation, records: Vec::new() }
+        Self { stream, correlation, node: 0, records: Vec::new() }
     }
 }
 
@@ -76,6 +79,7 @@ impl Gpu {
                 context: context.id.unwrap_or(0) as u32,
                 stream: stream.id_in_records as u32,
                 correlation: launch.correlation,
+                node: launch.node,
             });
         }
         end
@@ -98,6 +102,7 @@ pub fn submit(
     }
     if let Some(position) = gpu.position(stream)? {
         gpu.capture_work(stream, position, work);
+        announce(gpu);
         return Ok(());
     }
     let (mut launch, ready) = (Launch::new(stream, correlation), gpu.ready(stream));

@@ -22,8 +22,6 @@ pub fn add(suite: &mut Suite) {
     scenario.also_unwatched();
     let scenario = suite.add("graphs/replaying-at-exit", at_exit, check_at_exit);
     scenario.also_unwatched().simulated();
-    let scenario = suite.add("graphs/full-ring", full_ring, check_full_ring);
-    scenario.simulated().with_notes().env("GPU_SIM_IDEAL", "1");
     let scenario = suite.add("graphs/left-alone", left_alone, check_left_alone);
     scenario.env("GPU_TIMED_GRAPHS", " Off").with_notes();
 }
@@ -231,34 +229,6 @@ fn at_exit() {
 fn check_at_exit(run: &Run) {
     run.expect(run.row("named[endless]").samples >= 10, "the replays");
     run.reads("named[endless]", 100 * US, STAMPS);
-}
-
-/// Far more than the ring has room for.
-const BURST: u64 = 400_000;
-
-fn full_ring() {
-    let gpu = Gpu::open();
-    let lane = gpu.lane();
-    let graph = lane.capture(|| (0..100).for_each(|_| named("burst", &lane, US)));
-    simulator::hold_stamps(true);
-    lane.replay(&graph, BURST / 100);
-    lane.sync();
-    simulator::hold_stamps(false);
-    lane.sync();
-    let _ = gpu_timed::report();
-    lane.replay(&lane.capture(|| named("later", &lane, US)), 10);
-    lane.sync();
-}
-
-fn check_full_ring(run: &Run) {
-    let samples = run.row("named[burst]").samples;
-    run.show(format!("kept {samples} of {BURST}"));
-    run.expect(samples < BURST, "the ring to overflow");
-    run.equal("notes", run.topics(), vec![Topic::Graphs]);
-    if samples > 0 {
-        run.reads("named[burst]", US, Slack::Nanos(0));
-    }
-    replayed(run, "named[later]", 1, 10, US, Slack::Nanos(0));
 }
 
 fn left_alone() {

@@ -1,11 +1,12 @@
 //! The simulator's own alarms, which the other scenarios rely on.
 
 use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use cudarc::driver::{result, sys};
 
 use super::exits::in_fork;
-use crate::host::{Gpu, current_context};
+use crate::host::{Gpu, cupti, current_context};
 use crate::runner::{Ending, Run, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -14,11 +15,13 @@ pub fn add(suite: &mut Suite) {
         ("stale-event", stale_event as fn(), aborts, "stale handle"),
         ("callback", callback, aborts, "from a CUPTI callback"),
         ("host-function", host_function, aborts, "from a host function"),
+        ("stale-node", stale_node, aborts, "stale handle"),
+        ("orphan", traces_in_orphan, Ending::Exit(0), "forked with no cuptiFinalize"),
         ("fork", fork, Ending::Exit(0), "in a forked child"),
     ] {
         let check = move |run: &Run| run.says(alarm);
         let scenario = suite.add(format!("misuse/{name}"), program, check);
-        scenario.simulated().ends(ending).summaries(0).without_report();
+        scenario.simulated().ends(ending).summaries(0).without_report().env("GPU_TIMED", "off");
     }
 }
 
@@ -31,23 +34,39 @@ fn stale_event() {
 }
 
 fn callback() {
-    type Callback = extern "C" fn(usize, u32, u32, *const c_void);
-    const DRIVER_API: u32 = 1;
-    const LAUNCH_KERNEL: u32 = 307;
     extern "C" fn calls_cuda(_user: usize, _domain: u32, _id: u32, _data: *const c_void) {
         current_context();
     }
-    // SAFETY: the simulated driver is also CUPTI, and these are the functions' types.
-    unsafe {
-        let (cupti, mut subscriber) = (sys::culib(), 0);
-        let subscribe =
-            cupti.get::<extern "C" fn(&mut usize, Callback, usize) -> u32>(b"cuptiSubscribe");
-        let enable =
-            cupti.get::<extern "C" fn(u32, usize, u32, u32) -> u32>(b"cuptiEnableCallback");
-        subscribe.unwrap()(&mut subscriber, calls_cuda, 0);
-        enable.unwrap()(1, subscriber, DRIVER_API, LAUNCH_KERNEL);
-    }
+    cupti::subscribe(calls_cuda, cupti::DRIVER_API);
     Gpu::open();
+}
+
+extern "C" fn ignore(_user: usize, _domain: u32, _id: u32, _data: *const c_void) {}
+
+fn traces_in_orphan() {
+    let trace = || {
+        Gpu::open();
+        cupti::trace();
+    };
+    cupti::subscribe(ignore, cupti::RESOURCE);
+    cupti::finalize();
+    assert_eq!(libc::WEXITSTATUS(in_fork(trace)), 99, "after cuptiFinalize it works");
+    cupti::subscribe(ignore, cupti::RESOURCE);
+    assert_eq!(libc::WTERMSIG(in_fork(trace)), libc::SIGABRT);
+}
+
+fn stale_node() {
+    static NODE: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn keep(_user: usize, _domain: u32, id: u32, data: *const c_void) {
+        if id == cupti::NODE_CREATED {
+            // SAFETY: this id is a graph's.
+            NODE.store(unsafe { cupti::graph_data(data) }.node, Relaxed);
+        }
+    }
+    cupti::subscribe(keep, cupti::RESOURCE);
+    let lane = Gpu::open().lane();
+    drop(lane.capture(|| lane.idle()));
+    cupti::node_id(NODE.load(Relaxed));
 }
 
 fn fork() {

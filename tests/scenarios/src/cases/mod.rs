@@ -1,6 +1,7 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod callback_order;
 mod captures;
 mod driver;
 mod exits;
@@ -29,6 +30,7 @@ pub fn all() -> Suite {
         limits::add,
         exits::add,
         driver::add,
+        callback_order::add,
         misuse::add,
         accuracy::add,
         measuring::add,

@@ -1,6 +1,6 @@
 //! A stream and the work that can be queued on it.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ type LaunchKernel = unsafe extern "C" fn(
 ) -> CUresult;
 
 /// Calls `launch` with a pointer to each value.
-fn with_arguments(mut values: [u64; 2], launch: impl FnOnce(Arguments) -> CUresult) {
+pub(super) fn with_arguments(mut values: [u64; 2], launch: impl FnOnce(Arguments) -> CUresult) {
     let mut pointers = values.each_mut().map(|value| (&raw mut *value).cast());
     launch(pointers.as_mut_ptr()).result().unwrap();
 }
@@ -41,7 +41,18 @@ impl Lane {
         self.stream.cu_stream()
     }
 
-    fn launch(&self, kernel: usize, values: [u64; 2]) {
+    /// Loads a kernel that not every GPU can run. This waits for the GPU.
+    pub(super) fn load(&self, ptx: &str, name: &CStr) -> usize {
+        self.bind();
+        let ptx = CString::new(ptx).unwrap();
+        // SAFETY: it is PTX, and the module lives as long as the context.
+        unsafe {
+            let module = result::module::load_data(ptx.as_ptr().cast()).unwrap();
+            result::module::get_function(module, name.to_owned()).unwrap() as usize
+        }
+    }
+
+    pub(super) fn launch(&self, kernel: usize, values: [u64; 2]) {
         let (stream, kernel) = (self.bind(), kernel as sys::CUfunction);
         // SAFETY: every kernel takes at most two 64-bit arguments.
         with_arguments(values, |arguments| unsafe {
@@ -103,6 +114,19 @@ impl Lane {
         simulator::next_host_function_takes(nanos);
         // SAFETY: the stream is alive, and `run` takes this job.
         unsafe { sys::cuLaunchHostFunc(self.bind(), Some(run::<F>), job) }.result().unwrap();
+    }
+
+    /// As [`Self::host_function`], but it may be captured and replayed. It takes no time.
+    pub fn host_node(&self, work: fn()) {
+        unsafe extern "C" fn run(work: *mut c_void) {
+            // SAFETY: it is the function that is passed below.
+            let work = unsafe { std::mem::transmute::<*mut c_void, fn()>(work) };
+            work();
+        }
+        // SAFETY: the stream is alive, and `run` takes this argument.
+        unsafe { sys::cuLaunchHostFunc(self.bind(), Some(run), work as *mut c_void) }
+            .result()
+            .unwrap();
     }
 
     pub fn zero(&self, to: CUdeviceptr, bytes: usize) {

@@ -1,5 +1,6 @@
 //! What the scenarios' programs are made of: a small CUDA host on cudarc.
 
+pub mod cupti;
 mod gpu;
 mod graph;
 mod lane;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use gpu_timed::gpu_timed;
 
 pub use gpu::{Gpu, current_context, is_primary_active, output};
-pub use graph::{CAPTURE_MODES, GLOBAL, Graph};
+pub use graph::{CAPTURE_MODES, GLOBAL, Graph, ROUNDS};
 pub use lane::Lane;
 
 /// A microsecond, in nanoseconds.

@@ -52,12 +52,6 @@ pub fn fail_calls(names: &CStr, one_in: u32, seed: u64) {
     fail.expect("the simulator")(names.as_ptr(), one_in, seed);
 }
 
-/// Keeps timestamp kernels from writing, so that they later come in one burst.
-pub fn hold_stamps(holds: bool) {
-    // SAFETY: this is its type.
-    unsafe { find::<extern "C" fn(bool)>("simHoldStamps") }.expect("the simulator")(holds);
-}
-
 /// How many driver objects exist, if the simulator is in use.
 pub fn live_objects() -> Option<usize> {
     // SAFETY: this is its type.

@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard};
 
 use super::record::{Activity, Record, size_of_kind};
-use super::{INVALID_OPERATION, INVALID_PARAMETER, MAX_LIMIT_REACHED};
-use crate::entry::{as_callback, check_caller};
+use super::{INVALID_OPERATION, INVALID_PARAMETER, MAX_LIMIT_REACHED, worker};
+use crate::entry::{as_callback, check_caller, refuse_forked_child};
 use crate::error::{Code, misuse};
 use crate::memory::Address;
 use crate::state::Handle;
@@ -14,7 +14,6 @@ use crate::state::Handle;
 type Request = unsafe extern "C" fn(buffer: &mut Address, size: &mut usize, most: &mut usize);
 type Complete = unsafe extern "C" fn(Handle, stream: u32, Address, size: usize, valid: usize);
 
-static CALLBACKS: OnceLock<(Request, Complete)> = OnceLock::new();
 static ENABLED_KINDS: AtomicU64 = AtomicU64::new(0);
 
 struct Buffer {
@@ -64,6 +63,18 @@ impl Buffer {
     }
 }
 
+fn callbacks() -> MutexGuard<'static, Option<(Request, Complete)>> {
+    static CALLBACKS: Mutex<Option<(Request, Complete)>> = Mutex::new(None);
+    CALLBACKS.lock().expect("a panic in a C function aborts")
+}
+
+/// Stops tracing. Buffers that are out are never handed back.
+pub fn detach() {
+    ENABLED_KINDS.store(0, Relaxed);
+    *callbacks() = None;
+    buffers().clear();
+}
+
 /// The last one is being filled.
 fn buffers() -> MutexGuard<'static, Vec<Buffer>> {
     static BUFFERS: Mutex<Vec<Buffer>> = Mutex::new(Vec::new());
@@ -81,23 +92,18 @@ fn take_buffers(flush: Flush) -> Vec<Buffer> {
 
 /// Asks the worker to flush. It drops `done` afterwards.
 fn start_flush(flush: Flush, done: Option<Sender<()>>) {
-    static WORKER: LazyLock<Sender<(Flush, Option<Sender<()>>)>> = LazyLock::new(|| {
-        let (sender, requests) = channel();
-        std::thread::spawn(|| {
-            for (flush, _done) in requests {
-                for buffer in take_buffers(flush) {
-                    buffer.hand_back(CALLBACKS.wait().1);
-                }
-            }
-        });
-        sender
+    worker::run(move || {
+        let registered = *callbacks();
+        if let Some((_, complete)) = registered {
+            take_buffers(flush).into_iter().for_each(|buffer| buffer.hand_back(complete));
+        }
+        drop(done);
     });
-    WORKER.send((flush, done)).expect("the worker never ends");
 }
 
 /// Keeps `records` until their buffer is flushed. They are dropped if the client has no room.
 pub fn deliver_later(records: Vec<Record>) {
-    let Some(&(request, _)) = CALLBACKS.get() else {
+    let Some((request, _)) = *callbacks() else {
         return;
     };
     for record in records {
@@ -120,13 +126,14 @@ pub fn deliver_later(records: Vec<Record>) {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityRegisterCallbacks(request: Request, complete: Complete) -> Code {
     check_caller("cuptiActivityRegisterCallbacks");
-    let registered = CALLBACKS.set((request, complete));
-    registered.map_or(INVALID_OPERATION, |()| 0)
+    *callbacks() = Some((request, complete));
+    0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityEnable(kind: u32) -> Code {
-    check_caller("cuptiActivityEnable");
+    refuse_forked_child("cuptiActivityEnable");
+    worker::refuse_orphan();
     let bit = 1_u64.checked_shl(kind);
     bit.map(|bit| ENABLED_KINDS.fetch_or(bit, Relaxed)).map_or(INVALID_PARAMETER, |_| 0)
 }
@@ -141,7 +148,7 @@ extern "C" fn cuptiActivityDisable(kind: u32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityFlushAll(flags: u32) -> Code {
     check_caller("cuptiActivityFlushAll");
-    if CALLBACKS.get().is_none() {
+    if callbacks().is_none() {
         return INVALID_OPERATION;
     }
     let flush = [Flush::Finished, Flush::Forced][flags as usize & 1];

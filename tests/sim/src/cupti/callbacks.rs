@@ -6,14 +6,16 @@ use std::ptr::{from_ref, null};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use super::{INVALID_PARAMETER, MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED};
+use super::{
+    INVALID_PARAMETER, MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, wait_for_work_in_flight, worker,
+};
 use crate::control::knobs;
-use crate::entry::{Out, as_callback, check_caller, code, drain};
+use crate::entry::{Out, as_callback, check_caller, code, refuse_callback};
 use crate::error::{Code, Result};
 use crate::state::{Handle, lock};
 
 const DRIVER_API: u32 = 1;
-const RESOURCE: u32 = 3;
+pub const RESOURCE: u32 = 3;
 const CONTEXT_DESTROY_STARTING: u32 = 2;
 const SUBSCRIBER_HANDLE: Handle = 0x6000_0000_0000;
 
@@ -22,7 +24,7 @@ type Callback = unsafe extern "C" fn(user: usize, domain: u32, id: u32, data: *c
 static SUBSCRIBER: Mutex<Option<(Callback, usize)>> = Mutex::new(None);
 
 /// By domain and callback id.
-static ENABLED: [[AtomicBool; 1024]; 4] = [const { [const { AtomicBool::new(false) }; 1024] }; 4];
+static ENABLED: [[AtomicBool; 1024]; 7] = [const { [const { AtomicBool::new(false) }; 1024] }; 7];
 
 /// A call's arguments, laid out as CUPTI's `*_params` structs are. Unused places are `()`.
 #[repr(C)]
@@ -50,7 +52,13 @@ fn is_enabled(domain: u32, id: u32) -> bool {
     ENABLED[domain as usize][id as usize].load(Relaxed)
 }
 
-fn notify<T>(domain: u32, id: u32, data: &T) {
+pub fn notify<T>(domain: u32, id: u32, data: &T) {
+    if is_enabled(domain, id) {
+        call_subscriber(domain, id, data);
+    }
+}
+
+fn call_subscriber<T>(domain: u32, id: u32, data: &T) {
     let subscribed = *subscriber();
     if let Some((callback, user)) = subscribed {
         // SAFETY: the subscriber gave this function for data of this domain.
@@ -84,17 +92,23 @@ pub fn traced<P>(id: u32, name: &str, params: &P, body: impl FnOnce(u32) -> Resu
         correlation_data: correlation_data.as_ptr(),
         correlation,
     };
-    notify(DRIVER_API, id, &data(0, null()));
+    call_subscriber(DRIVER_API, id, &data(0, null()));
     let returned = code(body(correlation));
-    notify(DRIVER_API, id, &data(1, &raw const returned));
+    call_subscriber(DRIVER_API, id, &data(1, &raw const returned));
     returned
 }
 
 pub fn announce_destruction(context: Handle) {
-    if is_enabled(RESOURCE, CONTEXT_DESTROY_STARTING) {
-        // A `CUpti_ResourceData`: the context, a stream and a descriptor.
-        notify(RESOURCE, CONTEXT_DESTROY_STARTING, &[context, 0, 0]);
+    // A `CUpti_ResourceData`: the context, a stream and a descriptor.
+    notify(RESOURCE, CONTEXT_DESTROY_STARTING, &[context, 0, 0]);
+}
+
+/// Forgets the subscriber, and tells whether there was one.
+pub fn detach() -> bool {
+    for enabled in ENABLED.as_flattened() {
+        enabled.store(false, Relaxed);
     }
+    subscriber().take().is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -104,10 +118,8 @@ extern "C" fn cuptiSubscribe(handle: Out<Handle>, callback: Callback, user: usiz
         return MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     }
     *subscriber() = Some((callback, user));
-    // The real one also waits for work in flight.
-    let contexts: Vec<Handle> = lock().contexts.0.keys().copied().collect();
-    for context in contexts {
-        drain(lock(), context);
+    if worker::start() {
+        wait_for_work_in_flight();
     }
     handle.write(SUBSCRIBER_HANDLE);
     0
@@ -116,24 +128,24 @@ extern "C" fn cuptiSubscribe(handle: Out<Handle>, callback: Callback, user: usiz
 #[unsafe(no_mangle)]
 extern "C" fn cuptiUnsubscribe(handle: Handle) -> Code {
     check_caller("cuptiUnsubscribe");
-    if handle != SUBSCRIBER_HANDLE || subscriber().take().is_none() {
-        return INVALID_PARAMETER;
-    }
-    for enabled in ENABLED.as_flattened() {
-        enabled.store(false, Relaxed);
-    }
-    0
+    if handle == SUBSCRIBER_HANDLE && detach() { 0 } else { INVALID_PARAMETER }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiEnableCallback(enable: u32, handle: Handle, domain: u32, id: u32) -> Code {
-    check_caller("cuptiEnableCallback");
+    refuse_callback("cuptiEnableCallback");
     let ids = ENABLED.get(domain as usize);
     match ids.and_then(|ids| ids.get(id as usize)) {
-        Some(enabled) if handle == SUBSCRIBER_HANDLE => {
+        Some(enabled) if handle == SUBSCRIBER_HANDLE && subscriber().is_some() => {
             enabled.store(enable != 0, Relaxed);
             0
         }
         _ => INVALID_PARAMETER,
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiEnableDomain(enable: u32, handle: Handle, domain: u32) -> Code {
+    let ids = 0..ENABLED[0].len() as u32;
+    ids.map(|id| cuptiEnableCallback(enable, handle, domain, id)).max().unwrap_or(0)
 }

@@ -2,18 +2,21 @@
 
 mod activity;
 mod callbacks;
+mod graphs;
 mod record;
+mod worker;
 
 use std::ffi::c_char;
 
 pub use activity::deliver_later;
 pub use callbacks::{Params, announce_destruction, traced};
+pub use graphs::{Change, GraphData, announce};
 pub use record::{Activity, Record};
 
 use crate::clock::EPOCH;
 use crate::control::knobs;
-use crate::entry::{Out, refuse_forked_child};
-use crate::error::Code;
+use crate::entry::{Out, drain, refuse_forked_child};
+use crate::error::{Code, misuse};
 use crate::state::lock;
 
 const INVALID_PARAMETER: Code = 1;
@@ -45,5 +48,25 @@ extern "C" fn cuptiGetResultString(code: Code, text: Out<*const c_char>) -> Code
 extern "C" fn cuptiGetTimestamp(timestamp: Out<u64>) -> Code {
     refuse_forked_child("cuptiGetTimestamp");
     timestamp.write(EPOCH + lock().now().reading);
+    0
+}
+
+fn wait_for_work_in_flight() {
+    let contexts: Vec<_> = lock().contexts.0.keys().copied().collect();
+    for context in contexts {
+        drain(lock(), context);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiFinalize() -> Code {
+    refuse_forked_child("cuptiFinalize");
+    if lock().has_traced_graph {
+        misuse("cuptiFinalize was called after a graph had been traced");
+    }
+    wait_for_work_in_flight();
+    worker::stop();
+    callbacks::detach();
+    activity::detach();
     0
 }

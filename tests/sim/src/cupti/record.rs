@@ -42,6 +42,8 @@ pub struct Record {
     pub context: u32,
     pub stream: u32,
     pub correlation: u32,
+    /// The graph node's id, or 0.
+    pub node: u64,
 }
 
 impl Record {
@@ -58,23 +60,25 @@ impl Record {
             put(16, &(EPOCH + self.start.reading).to_ne_bytes());
             put(24, &(EPOCH + self.end.reading).to_ne_bytes());
         }
-        let (ids_at, correlation_at) = match self.activity {
+        let (ids_at, correlation_at, node_at, graph_at) = match self.activity {
             Activity::Kernel(name) => {
                 put(104, &(name.as_ptr() as usize).to_ne_bytes());
-                (40, 92)
+                (40, 92, 144, 156)
             }
             Activity::Copy(direction, size) => {
                 put(4, &[direction as u8]);
                 put(8, &size.to_ne_bytes());
-                (32, 44)
+                (32, 44, 64, 72)
             }
             Activity::Set(size) => {
                 put(8, &size.to_ne_bytes());
-                (32, 44)
+                (32, 44, 64, 72)
             }
         };
         let ids = [self.device, self.context, self.stream].map(u32::to_ne_bytes);
         put(ids_at, ids.as_flattened());
         put(correlation_at, &self.correlation.to_ne_bytes());
+        put(node_at, &self.node.to_ne_bytes());
+        put(graph_at, &((self.node >> 32) as u32).to_ne_bytes());
     }
 }
