@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::control::widen_race;
 use crate::cupti::{Params, announce, traced};
 use crate::entry::{Out, call, enter, query};
 use crate::error::{
@@ -10,7 +11,7 @@ use crate::error::{
     STREAM_CAPTURE_UNSUPPORTED,
 };
 use crate::graph::Body;
-use crate::state::{Gpu, Handle};
+use crate::state::{Gpu, Handle, lock};
 use crate::work::Work;
 
 /// A `CUstreamCaptureMode`.
@@ -171,6 +172,11 @@ fn switch<T>(
 ) -> Result<T> {
     let mut gpu = enter(name)?;
     let stream = gpu.resolve(stream)?;
+    gpu.streams.get(stream).is_switching = true;
+    drop(gpu);
+    widen_race();
+    let mut gpu = lock();
+    gpu.streams.get(stream).is_switching = false;
     let result = body(&mut gpu, stream);
     announce(gpu);
     result

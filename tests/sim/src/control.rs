@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use crate::clock::Moment;
 use crate::error::{OUT_OF_MEMORY, Result};
@@ -28,6 +29,8 @@ pub struct Knobs {
     pub capability: u32,
     /// `GPU_SIM_MPS=1`: the devices are shared through MPS.
     pub has_mps: bool,
+    /// `GPU_SIM_RACE_US`: real time that recording an event, or beginning or ending a capture, takes.
+    race: Duration,
 }
 
 pub fn knobs() -> &'static Knobs {
@@ -43,9 +46,15 @@ pub fn knobs() -> &'static Knobs {
             is_integrated: number("GPU_SIM_INTEGRATED") == Some(1),
             capability: number("GPU_SIM_CAPABILITY").unwrap_or(90),
             has_mps: number("GPU_SIM_MPS") == Some(1),
+            race: Duration::from_micros(number("GPU_SIM_RACE_US").unwrap_or(0).into()),
         }
     });
     &KNOBS
+}
+
+/// Gives other threads the time to run into this one.
+pub fn widen_race() {
+    std::thread::sleep(knobs().race);
 }
 
 /// Driver calls that fail at random.
@@ -103,4 +112,19 @@ extern "C" fn simCatchUp(reading: u64) {
 #[unsafe(no_mangle)]
 extern "C" fn simLiveObjects() -> usize {
     lock().live_objects()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simEventsRecorded() -> u64 {
+    lock().events_recorded
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simEarlyReadings() -> u64 {
+    lock().early_readings
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simWaitingFrees() -> u64 {
+    lock().waiting_frees
 }

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::clock::Moment;
+use crate::clock::{Moment, POLL_INTERVAL};
 use crate::control::knobs;
 use crate::error::{Code, DEINITIALIZED, NOT_INITIALIZED, Result, STUB_LIBRARY, misuse};
 use crate::state::{Gpu, Handle, Phase, lock};
@@ -72,6 +72,11 @@ pub fn enter(name: &str) -> Result<MutexGuard<'static, Gpu>> {
         return Err(STUB_LIBRARY);
     }
     let mut gpu = lock();
+    while gpu.waiting_frees > 0 {
+        drop(gpu);
+        std::thread::sleep(POLL_INTERVAL);
+        gpu = lock();
+    }
     match gpu.phase {
         Phase::Loaded => return Err(NOT_INITIALIZED),
         Phase::Exited => return Err(DEINITIALIZED),

@@ -2,11 +2,12 @@
 
 use crate::capture::Position;
 use crate::clock::Moment;
+use crate::control::widen_race;
 use crate::cupti::{Params, traced};
 use crate::entry::{Out, call, enter, query, wait};
 use crate::error::{
     CAPTURED_EVENT, Code, INVALID_HANDLE, INVALID_VALUE, NOT_READY, Result,
-    STREAM_CAPTURE_ISOLATION,
+    STREAM_CAPTURE_ISOLATION, misuse,
 };
 use crate::state::{Gpu, Handle};
 use crate::work::overhead;
@@ -37,11 +38,16 @@ impl Gpu {
 
     fn record(&mut self, event: Handle, stream: Handle) -> Result {
         let context = self.streams.get(stream).context;
+        if self.streams.get(stream).is_switching {
+            misuse("an event was recorded on a stream while a capture began or ended on it");
+        }
         self.event_in(context, event)?;
+        self.events_recorded += 1;
         self.events.get(event).mark = if let Some(position) = self.position(stream)? {
             Mark::Captured(position)
         } else {
-            let reached = self.ready(stream).after(overhead(RECORD_NS));
+            let reached = self.ready_in_queue(stream).after(overhead(RECORD_NS));
+            self.streams.get(stream).last_event = reached;
             self.occupy(stream, reached);
             Mark::At(reached)
         };
@@ -84,7 +90,10 @@ impl Gpu {
             Mark::Unrecorded => Err(INVALID_HANDLE),
             Mark::Captured(_) => Err(INVALID_VALUE),
             Mark::At(moment) if moment.is_reached() => Ok(moment.reading.cast_signed()),
-            Mark::At(_) => Err(NOT_READY),
+            Mark::At(_) => {
+                self.early_readings += 1;
+                Err(NOT_READY)
+            }
         }
     }
 }
@@ -124,6 +133,7 @@ extern "C" fn cuEventRecord_ptsz(event: Handle, stream: Handle) -> Code {
 fn record(id: u32, event: Handle, given: Handle, meant: Handle) -> Code {
     const NAME: &str = "cuEventRecord";
     traced(id, NAME, &Params(event, given, (), ()), |_| {
+        widen_race();
         let mut gpu = enter(NAME)?;
         let stream = gpu.use_stream(meant)?;
         gpu.record(event, stream)

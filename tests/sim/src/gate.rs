@@ -1,7 +1,12 @@
 //! Waits whose end is not known when they are queued.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::clock::real_now;
+
+/// What the host sets to end a polling kernel, and what the kernel sets if it gives up.
+pub type Flags = [AtomicU64; 2];
 
 /// Holds back the work behind it, and opens once. Gates are never freed, so moments can be copied.
 pub struct Gate {
@@ -11,6 +16,7 @@ pub struct Gate {
 
 enum Kind {
     Manual,
+    Polling { flags: &'static Flags, deadline: u64 },
     Both(&'static Gate, &'static Gate),
 }
 
@@ -22,6 +28,11 @@ impl Gate {
     /// One that waits for [`Self::open`].
     pub fn closed() -> &'static Self {
         Self::new(Kind::Manual)
+    }
+
+    /// One that waits for the host to set a flag, until `deadline` on the real clock.
+    pub fn polling(flags: &'static Flags, deadline: u64) -> &'static Self {
+        Self::new(Kind::Polling { flags, deadline })
     }
 
     /// What holds back work that waits for both.
@@ -48,6 +59,12 @@ impl Gate {
         }
         let has_opened = match self.kind {
             Kind::Manual => false,
+            Kind::Polling { flags: [stop, _], .. } if stop.load(Acquire) != 0 => true,
+            Kind::Polling { flags: [_, gave_up], deadline } => {
+                let is_late = real_now() > deadline;
+                gave_up.fetch_or(is_late.into(), Release);
+                is_late
+            }
             Kind::Both(earlier, later) => later.is_open() && earlier.is_open(),
         };
         if has_opened {

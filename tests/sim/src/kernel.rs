@@ -1,15 +1,14 @@
-//! Modules and launches. PTX is not run: a kernel is known by its name.
+//! Modules and kernels. PTX is not run: a kernel is known by its name.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char};
 
 use crate::clock::Moment;
-use crate::cupti::{Params, traced};
 use crate::entry::{Out, call, code, drain, enter, query};
 use crate::error::{Code, NOT_FOUND, Result};
+use crate::gate::{Flags, Gate};
 use crate::memory::Address;
 use crate::state::{Gpu, Handle};
-use crate::stream::null_as_per_thread;
-use crate::work::{Work, submit};
+use crate::work::Work;
 
 /// How many times the `repeat` kernel has a loop run.
 const ROUNDS: u64 = 4;
@@ -24,15 +23,21 @@ enum Kernel {
     Fault,
     /// `(condition, cell)`: counts in `*cell`, and ends its graph's loop at each multiple of `ROUNDS`.
     Repeat,
+    /// `(flags, nanos)`: runs until the host sets a flag, or gives up. It takes no virtual time.
+    Poll,
+    /// `(nanos)`: spins, waits for the kernel before it, lets the next one start, and spins again.
+    Link,
 }
 
 /// Each kernel's name and how many 64-bit arguments it takes.
-const KERNELS: [(&CStr, Kernel, usize); 5] = [
+const KERNELS: [(&CStr, Kernel, usize); 7] = [
     (c"spin", Kernel::Spin, 1),
     (c"_ZN4demo4idleILi7EEEvy", Kernel::Spin, 1),
     (c"fold", Kernel::Fold, 2),
     (c"fault", Kernel::Fault, 0),
     (c"repeat", Kernel::Repeat, 2),
+    (c"poll", Kernel::Poll, 2),
+    (c"link", Kernel::Link, 1),
 ];
 
 pub struct Module {
@@ -49,20 +54,44 @@ pub struct Function {
     arity: usize,
 }
 
+/// How a kernel overlaps its neighbours in a chain of programmatic dependent launches.
+#[derive(Default)]
+pub struct Overlap {
+    pub previous_end: Moment,
+    pub next_start: Option<Moment>,
+}
+
 impl Gpu {
-    pub fn run_kernel(&mut self, function: Handle, arguments: [u64; 2], start: Moment) -> Moment {
+    pub fn run_kernel(
+        &mut self,
+        function: Handle,
+        arguments: [u64; 2],
+        start: Moment,
+        overlap: &mut Overlap,
+    ) -> Moment {
         let function = *self.functions.get(function);
         let [first, second] = arguments;
         match function.kernel {
             Kernel::Spin => return start.after(first),
             Kernel::Fold => _ = self.change(first, |old| old.wrapping_mul(3).wrapping_add(second)),
+            Kernel::Poll => {
+                // SAFETY: the host passes memory from `cuMemHostAlloc`, which is never freed.
+                let flags = unsafe { &*(first as *const Flags) };
+                let polling = Gate::polling(flags, start.real + second);
+                return Moment { gate: Gate::both(start.gate, Some(polling)), ..start };
+            }
+            Kernel::Link => {
+                let middle = start.after(first).max(overlap.previous_end);
+                overlap.next_start = Some(middle);
+                return middle.after(first);
+            }
             Kernel::Fault => {
                 let context = self.contexts.get(function.context);
                 context.fault.get_or_insert(start);
                 return Moment::NEVER;
             }
             Kernel::Repeat => {
-                self.loop_goes_on = !self.change(second, |old| old + 1).is_multiple_of(ROUNDS)
+                self.loop_goes_on = !self.change(second, |old| old + 1).is_multiple_of(ROUNDS);
             }
         }
         start
@@ -139,62 +168,3 @@ unsafe extern "C" fn cuModuleGetFunction(
 }
 
 pub type Arguments = *const *const u64;
-
-/// The start of a `CUlaunchConfig`.
-#[repr(C)]
-struct Config {
-    /// Grid, block and shared memory.
-    shape: [u32; 7],
-    stream: Handle,
-}
-
-/// # Safety
-///
-/// `pointers` must point to each of the kernel's arguments.
-unsafe fn launch(function: Handle, stream: Handle, pointers: Arguments, id: u32) -> Result {
-    // SAFETY: the caller's promise.
-    submit("cuLaunchKernel", stream, id, |gpu| unsafe { gpu.kernel_work(function, pointers) })
-}
-
-macro_rules! launch_kernel {
-    ($name:ident, $id:literal, $meaning:expr) => {
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(
-            function: Handle,
-            grid_x: u32,
-            grid_y: u32,
-            grid_z: u32,
-            block_x: u32,
-            block_y: u32,
-            block_z: u32,
-            shared: u32,
-            stream: Handle,
-            arguments: Arguments,
-            extra: *mut c_void,
-        ) -> Code {
-            let shape = [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared];
-            let params = Params(function, Config { shape, stream }, arguments, extra);
-            traced($id, stringify!($name), &params, |correlation| {
-                // SAFETY: the caller passes the kernel's arguments.
-                unsafe { launch(function, $meaning(stream), arguments, correlation) }
-            })
-        }
-    };
-}
-
-launch_kernel!(cuLaunchKernel, 307, std::convert::identity);
-launch_kernel!(cuLaunchKernel_ptsz, 442, null_as_per_thread);
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuLaunchKernelEx(
-    config: &Config,
-    function: Handle,
-    arguments: Arguments,
-    extra: *mut c_void,
-) -> Code {
-    let params = Params(config, function, arguments, extra);
-    traced(652, "cuLaunchKernelEx", &params, |correlation| {
-        // SAFETY: the caller passes the kernel's arguments.
-        unsafe { launch(function, config.stream, arguments, correlation) }
-    })
-}

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::cupti::{Params, traced};
-use crate::entry::{Out, enter, query};
+use crate::entry::{Out, enter, query, wait};
 use crate::error::{Code, INVALID_VALUE, Result, misuse};
-use crate::state::{Gpu, Handle};
+use crate::state::{Gpu, Handle, lock};
 use crate::stream::synchronize;
 use crate::work::{Work, submit};
 
@@ -87,7 +87,14 @@ extern "C" fn cuMemFree_v2(address: Address) -> Code {
     traced(245, NAME, &address, |_| {
         let mut gpu = enter(NAME)?;
         gpu.check_unsafe_call()?;
-        gpu.free(address)
+        let known = gpu.memory.allocations.get(&address);
+        let context = known.ok_or(INVALID_VALUE)?.0;
+        let idle = gpu.contexts.get(context).tail;
+        gpu.waiting_frees += 1;
+        let waited = wait(gpu, context, idle);
+        let mut gpu = lock();
+        gpu.waiting_frees -= 1;
+        waited.and(gpu.free(address))
     })
 }
 
@@ -121,6 +128,16 @@ extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Code {
         let allocations = gpu.memory.allocations.values();
         let allocated: usize = allocations.map(|(_, data)| data.len()).sum();
         Ok(TOTAL_BYTES - allocated - OBJECT_BYTES * gpu.live_objects())
+    })
+}
+
+/// The memory is never freed.
+#[unsafe(no_mangle)]
+extern "C" fn cuMemHostAlloc(address: Out<Address>, bytes: usize, _flags: u32) -> Code {
+    query("cuMemHostAlloc", address, |gpu| {
+        gpu.current_context()?;
+        gpu.check_unsafe_call()?;
+        Ok(vec![0_u64; bytes.div_ceil(8)].leak().as_mut_ptr() as Address)
     })
 }
 

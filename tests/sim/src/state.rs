@@ -50,6 +50,11 @@ pub struct Gpu {
     pub free_node_handles: Vec<Handle>,
     /// As on the real driver, a new stream gets the address of a destroyed one.
     pub free_stream_handles: Vec<Handle>,
+    /// How many threads wait in `cuMemFree`. Every other driver call blocks behind them.
+    pub waiting_frees: u64,
+    pub events_recorded: u64,
+    /// How often `cuEventElapsedTime` said "not ready".
+    pub early_readings: u64,
     pub failures: Option<Failures>,
     threads: Vec<Thread>,
     last_id: usize,

@@ -20,7 +20,13 @@ pub struct Stream {
     pub is_blocking: bool,
     /// When its work ends.
     pub tail: Moment,
+    /// When a dependent launch may start. Anything that is queued first takes this away.
+    pub next_start: Option<Moment>,
+    /// Until when an event holds up its hardware queue.
+    pub last_event: Moment,
     pub capture: Option<Position>,
+    /// Whether a thread is in the middle of beginning or ending a capture on it.
+    pub is_switching: bool,
 }
 
 /// What a handle means to a function whose name ends in `_ptsz` or `_ptds`.
@@ -39,7 +45,10 @@ impl Gpu {
             id_in_records: id,
             is_blocking,
             tail: Moment::default(),
+            next_start: None,
+            last_event: Moment::default(),
             capture: None,
+            is_switching: false,
         };
         self.streams.0.insert(handle, stream);
         handle
@@ -95,7 +104,7 @@ impl Gpu {
 
     pub fn occupy(&mut self, stream: Handle, until: Moment) {
         let stream = self.streams.get(stream);
-        stream.tail = until;
+        (stream.tail, stream.next_start) = (until, None);
         let context = self.contexts.get(stream.context);
         context.tail = context.tail.max(until);
         if stream.is_blocking {

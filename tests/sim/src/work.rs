@@ -8,6 +8,7 @@ use crate::cupti::{Activity, Record, announce, deliver_later};
 use crate::entry::enter;
 use crate::error::{INVALID_HANDLE, Result};
 use crate::host_function::HostFunction;
+use crate::kernel::Overlap;
 use crate::memory::{Address, Direction};
 use crate::state::{Gpu, Handle};
 
@@ -25,18 +26,27 @@ pub enum Work {
     Host(HostFunction),
 }
 
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// It starts when the stream's earlier work has ended.
+    Serial,
+    /// It may start when the kernel just before it says so.
+    Dependent,
+}
+
 /// One driver call that runs work, and the activity records that it makes.
 pub struct Launch {
     stream: Handle,
     pub correlation: u32,
     /// The id of the graph node that is running, or 0.
     pub node: u64,
+    overlap: Overlap,
     pub records: Vec<Record>,
 }
 
 impl Launch {
     pub fn new(stream: Handle, correlation: u32) -> Self {
-        Self { stream, correlation, node: 0, records: Vec::new() }
+        Self { stream, correlation, node: 0, overlap: Overlap::default(), records: Vec::new() }
     }
 }
 
@@ -54,7 +64,7 @@ impl Gpu {
             Work::Host(host) => return host.queue(start),
             Work::Kernel { function, arguments } => (
                 Activity::Kernel(self.functions.get(function).name),
-                self.run_kernel(function, arguments, start),
+                self.run_kernel(function, arguments, start, &mut launch.overlap),
             ),
             Work::Copy { to, from, bytes, direction } => {
                 self.memory.copy(to, from, bytes, direction);
@@ -93,6 +103,16 @@ pub fn submit(
     correlation: u32,
     describe: impl FnOnce(&mut Gpu) -> Work,
 ) -> Result {
+    submit_in(Order::Serial, name, stream, correlation, describe)
+}
+
+pub fn submit_in(
+    order: Order,
+    name: &str,
+    stream: Handle,
+    correlation: u32,
+    describe: impl FnOnce(&mut Gpu) -> Work,
+) -> Result {
     let mut gpu = enter(name)?;
     let (stream, work) = (gpu.use_stream(stream)?, describe(&mut gpu));
     if let Work::Kernel { function, .. } = work
@@ -105,9 +125,14 @@ pub fn submit(
         announce(gpu);
         return Ok(());
     }
-    let (mut launch, ready) = (Launch::new(stream, correlation), gpu.ready(stream));
+    let (mut launch, mut ready) = (Launch::new(stream, correlation), gpu.ready_in_queue(stream));
+    launch.overlap.previous_end = ready;
+    if let (Order::Dependent, Some(early)) = (order, gpu.streams.get(stream).next_start) {
+        ready = early.max(gpu.now());
+    }
     let end = gpu.run(&work, ready, &mut launch);
-    gpu.occupy(stream, end);
+    gpu.occupy(stream, end.max(launch.overlap.previous_end));
+    gpu.streams.get(stream).next_start = launch.overlap.next_start;
     drop(gpu);
     deliver_later(launch.records);
     Ok(())

@@ -5,7 +5,9 @@ use std::sync::mpsc::channel;
 use cudarc::driver::sys::{self, CUresult};
 use cudarc::driver::{CudaEvent, result};
 
-use crate::host::{GLOBAL, Gpu, Lane, MS, US, is_primary_active, on_threads, output, simulator};
+use crate::host::{
+    Chain, GLOBAL, Gpu, Lane, MS, Poller, US, is_primary_active, on_threads, output, simulator,
+};
 use crate::runner::{Run, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -14,11 +16,14 @@ pub fn add(suite: &mut Suite) {
         ("captures", captures),
         ("lifetimes", lifetimes),
         ("host-functions", host_functions),
+        ("queues", queues),
+        ("dependent-launches", dependent_launches),
+        ("waiting-free", waiting_free),
     ] {
         let check = |run: &Run| run.equal("stderr", run.stderr.as_str(), "");
         let scenario = suite.add(format!("driver/{name}"), program, check);
         scenario.summaries(0).without_report().env("GPU_TIMED", "off");
-        if name == "order" {
+        if !matches!(name, "captures" | "lifetimes" | "host-functions") {
             scenario.alone();
         }
     }
@@ -161,4 +166,51 @@ fn host_functions() {
     assert!(lane.is_busy());
     release.send(()).unwrap();
     assert!(start.elapsed_ms(&end).unwrap() >= 15.0);
+}
+
+fn queues() {
+    let gpu = Gpu::open();
+    let lanes = [(); 32].map(|()| gpu.lane());
+    let round = |lanes: &[Lane], has_events: bool| {
+        simulator::time(|| {
+            for lane in lanes {
+                lane.spin(100 * MS);
+                has_events.then(|| mark(lane));
+            }
+            gpu.sync();
+        })
+    };
+    assert!(round(&lanes, false) < 150 * MS);
+    assert!(round(&lanes[..8], true) < 150 * MS);
+    assert!(round(&lanes, true) >= 200 * MS);
+}
+
+fn dependent_launches() {
+    let chain = Chain::on(Gpu::open().lane());
+    let round = |has_events: bool| {
+        simulator::time(|| {
+            for _ in 0..20 {
+                chain.link(MS);
+                has_events.then(|| mark(&chain.lane));
+            }
+            chain.lane.sync();
+        })
+    };
+    assert!(round(true) >= 40 * MS);
+    assert!(round(false) < 25 * MS);
+}
+
+fn waiting_free() {
+    let gpu = Gpu::open();
+    let (lane, other, memory) = (gpu.lane(), gpu.lane(), gpu.allocate(4 << 20));
+    let poller = Poller::start(&lane);
+    let free = poller.hold_up_free(memory);
+    let event = std::thread::spawn(move || drop(mark(&other)));
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    assert!(!free.is_finished());
+    // A real driver blocks some calls some of the time. The simulator takes the worst case.
+    assert!(simulator::is_freeing().is_none() || !event.is_finished());
+    poller.stop();
+    free.join().unwrap();
+    event.join().unwrap();
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use cudarc::driver::{result, sys};
 
 use super::exits::in_fork;
+use crate::host::process::keep_doing;
 use crate::host::{Gpu, cupti, current_context};
 use crate::runner::{Ending, Run, Suite};
 
@@ -17,11 +18,20 @@ pub fn add(suite: &mut Suite) {
         ("host-function", host_function, aborts, "from a host function"),
         ("stale-node", stale_node, aborts, "stale handle"),
         ("orphan", traces_in_orphan, Ending::Exit(0), "forked with no cuptiFinalize"),
+        ("capture-race", capture_race, aborts, "while a capture began or ended"),
+        ("first-release", || _ = cupti::traced_nodes(), aborts, "CUPTI 13.0.0"),
+        ("cooperative", cooperative, aborts, "under MPS"),
         ("fork", fork, Ending::Exit(0), "in a forked child"),
     ] {
         let check = move |run: &Run| run.says(alarm);
         let scenario = suite.add(format!("misuse/{name}"), program, check);
         scenario.simulated().ends(ending).summaries(0).without_report().env("GPU_TIMED", "off");
+        scenario.environment.extend_from_slice(match name {
+            "capture-race" => &[("GPU_SIM_RACE_US", "300")],
+            "first-release" => &[("GPU_SIM_CUPTI_VERSION", "130000")],
+            "cooperative" => &[("GPU_SIM_MPS", "1"), ("GPU_SIM_CAPABILITY", "80")],
+            _ => &[],
+        });
     }
 }
 
@@ -78,4 +88,19 @@ fn host_function() {
     let lane = Gpu::open().lane();
     lane.host_function(0, || _ = current_context());
     lane.sync();
+}
+
+fn capture_race() {
+    let lane = Gpu::open().lane();
+    let other = lane.clone();
+    keep_doing(move || _ = other.stream.record_event(None));
+    for _ in 0..10_000 {
+        lane.capture(|| lane.idle());
+    }
+}
+
+fn cooperative() {
+    let lane = Gpu::open().lane();
+    cupti::trace();
+    lane.spin_cooperative(0);
 }

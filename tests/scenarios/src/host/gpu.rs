@@ -38,6 +38,7 @@ pub struct Kernels {
     pub idle: usize,
     pub fold: usize,
     pub fault: usize,
+    pub poll: usize,
 }
 
 pub struct Gpu {
@@ -80,6 +81,7 @@ impl Gpu {
                 idle: find(c"_ZN4demo4idleILi7EEEvy"),
                 fold: find(c"fold"),
                 fault: find(c"fault"),
+                poll: find(c"poll"),
             }
         };
         let gpu = Self { context, kernels };

@@ -14,7 +14,7 @@ use super::{pause, simulator};
 #[derive(Clone)]
 pub struct Lane {
     pub stream: Arc<CudaStream>,
-    kernels: Kernels,
+    pub(super) kernels: Kernels,
 }
 
 type Arguments = *mut *mut c_void;
@@ -64,16 +64,33 @@ impl Lane {
         self.launch(self.kernels.spin, [nanos, 0]);
     }
 
-    /// Spins by `cuLaunchKernelEx`, as cuBLAS launches.
-    pub fn spin_ex(&self, nanos: u64) {
+    pub(super) fn launch_ex(
+        &self,
+        kernel: usize,
+        nanos: u64,
+        attributes: &mut [sys::CUlaunchAttribute],
+    ) {
         // SAFETY: a zeroed configuration is valid, and the kernel takes one 64-bit argument.
         with_arguments([nanos, 0], |arguments| unsafe {
             let mut config: sys::CUlaunchConfig = std::mem::zeroed();
             [config.gridDimX, config.gridDimY, config.gridDimZ] = [1; 3];
             [config.blockDimX, config.blockDimY, config.blockDimZ] = [1; 3];
             config.hStream = self.bind();
-            let kernel = self.kernels.spin as sys::CUfunction;
-            sys::cuLaunchKernelEx(&raw const config, kernel, arguments, null_mut())
+            (config.attrs, config.numAttrs) = (attributes.as_mut_ptr(), attributes.len() as u32);
+            sys::cuLaunchKernelEx(&raw const config, kernel as _, arguments, null_mut())
+        });
+    }
+
+    /// Spins by `cuLaunchKernelEx`, as cuBLAS launches.
+    pub fn spin_ex(&self, nanos: u64) {
+        self.launch_ex(self.kernels.spin, nanos, &mut []);
+    }
+
+    pub fn spin_cooperative(&self, nanos: u64) {
+        let (stream, kernel) = (self.bind(), self.kernels.spin as sys::CUfunction);
+        // SAFETY: the kernel takes one 64-bit argument.
+        with_arguments([nanos, 0], |arguments| unsafe {
+            sys::cuLaunchCooperativeKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments)
         });
     }
 

@@ -1,9 +1,11 @@
 //! What the scenarios' programs are made of: a small CUDA host on cudarc.
 
+mod chain;
 pub mod cupti;
 mod gpu;
 mod graph;
 mod lane;
+mod poller;
 pub mod process;
 pub mod simulator;
 
@@ -11,9 +13,11 @@ use std::time::Duration;
 
 use gpu_timed::gpu_timed;
 
+pub use chain::Chain;
 pub use gpu::{Gpu, current_context, is_primary_active, output};
 pub use graph::{CAPTURE_MODES, GLOBAL, Graph, ROUNDS};
 pub use lane::Lane;
+pub use poller::Poller;
 
 /// A microsecond, in nanoseconds.
 pub const US: u64 = 1_000;

@@ -1,6 +1,7 @@
 //! The simulated driver's own functions.
 
 use std::ffi::{CStr, c_char};
+use std::time::Instant;
 
 use cudarc::driver::sys::culib;
 
@@ -56,4 +57,46 @@ pub fn fail_calls(names: &CStr, one_in: u32, seed: u64) {
 pub fn live_objects() -> Option<usize> {
     // SAFETY: this is its type.
     unsafe { find::<extern "C" fn() -> usize>("simLiveObjects") }.map(|count| count())
+}
+
+/// How many events anybody has recorded.
+pub fn events_recorded() -> u64 {
+    ask("simEventsRecorded").expect("the simulator")
+}
+
+/// How often `cuEventElapsedTime` has said "not ready", which compute-sanitizer calls an error.
+pub fn early_readings() -> u64 {
+    ask("simEarlyReadings").expect("the simulator")
+}
+
+/// Whether a thread waits in `cuMemFree`, if the simulator is in use.
+pub fn is_freeing() -> Option<bool> {
+    ask("simWaitingFrees").map(|threads| threads > 0)
+}
+
+/// How long `work` takes: by this thread's virtual clock, or on a GPU by the real one.
+pub fn time(work: impl FnOnce()) -> u64 {
+    let (began, really_began) = (ask("simNow"), Instant::now());
+    work();
+    began.map_or(really_began.elapsed().as_nanos() as u64, |began| now() - began)
+}
+
+fn command(name: &str) {
+    // SAFETY: callers name a function of this type.
+    unsafe { find::<extern "C" fn()>(name) }.expect("the simulator")();
+}
+
+/// CUPTI meets a fatal error, says so, and detaches itself.
+pub fn fail_cupti() {
+    command("simFailCupti");
+}
+
+/// Another profiler takes CUPTI's records from now on.
+pub fn replace_buffers() {
+    command("simReplaceBuffers");
+}
+
+/// Another profiler has records count its own ticks from now on.
+pub fn replace_timestamps() {
+    command("simReplaceTimestamps");
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Mutex, MutexGuard};
 
+use super::hazards::refuse_in_first_release;
 use super::record::{Activity, Record, size_of_kind};
 use super::{INVALID_OPERATION, INVALID_PARAMETER, MAX_LIMIT_REACHED, worker};
 use crate::entry::{as_callback, check_caller, refuse_forked_child};
@@ -95,7 +96,9 @@ fn start_flush(flush: Flush, done: Option<Sender<()>>) {
     worker::run(move || {
         let registered = *callbacks();
         if let Some((_, complete)) = registered {
-            take_buffers(flush).into_iter().for_each(|buffer| buffer.hand_back(complete));
+            for buffer in take_buffers(flush) {
+                buffer.hand_back(complete);
+            }
         }
         drop(done);
     });
@@ -124,7 +127,7 @@ pub fn deliver_later(records: Vec<Record>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cuptiActivityRegisterCallbacks(request: Request, complete: Complete) -> Code {
+pub extern "C" fn cuptiActivityRegisterCallbacks(request: Request, complete: Complete) -> Code {
     check_caller("cuptiActivityRegisterCallbacks");
     *callbacks() = Some((request, complete));
     0
@@ -141,6 +144,7 @@ extern "C" fn cuptiActivityEnable(kind: u32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityDisable(kind: u32) -> Code {
     check_caller("cuptiActivityDisable");
+    refuse_in_first_release("cuptiActivityDisable");
     let bit = 1_u64.checked_shl(kind);
     bit.map(|bit| ENABLED_KINDS.fetch_and(!bit, Relaxed)).map_or(INVALID_PARAMETER, |_| 0)
 }
@@ -148,6 +152,7 @@ extern "C" fn cuptiActivityDisable(kind: u32) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiActivityFlushAll(flags: u32) -> Code {
     check_caller("cuptiActivityFlushAll");
+    refuse_in_first_release("cuptiActivityFlushAll");
     if callbacks().is_none() {
         return INVALID_OPERATION;
     }

@@ -3,6 +3,7 @@
 mod activity;
 mod callbacks;
 mod graphs;
+mod hazards;
 mod record;
 mod worker;
 
@@ -11,6 +12,7 @@ use std::ffi::c_char;
 pub use activity::deliver_later;
 pub use callbacks::{Params, announce_destruction, traced};
 pub use graphs::{Change, GraphData, announce};
+pub use hazards::check_cooperative_launch;
 pub use record::{Activity, Record};
 
 use crate::clock::EPOCH;

@@ -2,7 +2,8 @@
 
 use std::ffi::CStr;
 
-use crate::clock::{EPOCH, Moment};
+use super::hazards::record_time;
+use crate::clock::Moment;
 use crate::memory::Direction;
 
 const MEMCPY: u32 = 1;
@@ -57,8 +58,8 @@ impl Record {
         let mut put = |at: usize, field: &[u8]| bytes[at..][..field.len()].copy_from_slice(field);
         put(0, &self.activity.kind().to_ne_bytes());
         if has_times {
-            put(16, &(EPOCH + self.start.reading).to_ne_bytes());
-            put(24, &(EPOCH + self.end.reading).to_ne_bytes());
+            put(16, &record_time(self.start.reading).to_ne_bytes());
+            put(24, &record_time(self.end.reading).to_ne_bytes());
         }
         let (ids_at, correlation_at, node_at, graph_at) = match self.activity {
             Activity::Kernel(name) => {

@@ -84,7 +84,7 @@ fn replay(executable: Handle, stream: Handle, correlation: u32) -> Result {
     }
     let Executable { plan, tail, .. } = gpu.executables.get(executable);
     let (plan, previous) = (Arc::clone(plan), *tail);
-    let start = gpu.ready(stream).max(previous);
+    let start = gpu.ready_in_queue(stream).max(previous);
     let mut launch = Launch::new(stream, correlation);
     let end = plan.run(&mut gpu, start, &mut launch);
     gpu.occupy(stream, end);
