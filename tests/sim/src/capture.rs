@@ -104,8 +104,8 @@ impl Gpu {
         }
         let own = &mut self.streams.get(stream).capture;
         at.after.extend(own.take().into_iter().flat_map(|own| own.after));
-        at.after.sort_unstable();
-        at.after.dedup();
+        let mut seen = BTreeSet::new();
+        at.after.retain(|&node| seen.insert(node));
         *own = Some(at);
         Ok(())
     }

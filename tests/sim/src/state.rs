@@ -48,6 +48,7 @@ pub struct Gpu {
     pub loop_goes_on: bool,
     /// The real ones are heap pointers, so they come back too.
     pub free_node_handles: Vec<Handle>,
+    pub free_executable_handles: Vec<Handle>,
     /// As on the real driver, a new stream gets the address of a destroyed one.
     pub free_stream_handles: Vec<Handle>,
     /// How many threads wait in `cuMemFree`. Every other driver call blocks behind them.

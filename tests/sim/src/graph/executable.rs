@@ -33,7 +33,8 @@ fn instantiate(source: Handle) -> Result<Handle> {
     let mut gpu = enter("cuGraphInstantiate")?;
     let graph = gpu.copy_graph(source, Copying::Announced);
     let shadow = gpu.copy_graph(graph, Copying::Shadow);
-    let (mut plan, executable) = (Plan::of(&mut gpu, graph), gpu.new_handle());
+    let mut plan = Plan::of(&mut gpu, graph);
+    let executable = gpu.free_executable_handles.pop().unwrap_or_else(|| gpu.new_handle());
     let data = GraphData { graph: source, executable, ..GraphData::default() };
     gpu.note(Change::ExecutableCreating, data);
     loop {
@@ -110,6 +111,7 @@ extern "C" fn cuGraphExecDestroy(executable: Handle) -> Code {
         gpu.note(Change::ExecutableDestroying, GraphData { executable, ..GraphData::default() });
         gpu.destroy_graphs(&graphs);
         announce(gpu);
+        lock().free_executable_handles.push(executable);
         Ok(())
     })
 }
