@@ -3,17 +3,20 @@
 mod accuracy;
 mod callback_order;
 mod captures;
+mod cupti_hazards;
 mod driver;
 mod exits;
 mod faults;
 mod futures;
 mod graphs;
+mod harmless;
 mod learning;
 mod limits;
 mod measuring;
 mod misuse;
 mod random;
 mod recovery;
+mod replays;
 mod settings;
 mod sharing;
 mod signals;
@@ -32,6 +35,9 @@ pub fn all() -> Suite {
         driver::add,
         callback_order::add,
         misuse::add,
+        harmless::add,
+        replays::add,
+        cupti_hazards::add,
         accuracy::add,
         measuring::add,
         streams::add,
