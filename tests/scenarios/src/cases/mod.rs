@@ -23,6 +23,7 @@ mod signals;
 mod streams;
 mod timeline;
 mod unavailable;
+mod unchanged;
 
 use crate::runner::Suite;
 
@@ -36,6 +37,7 @@ pub fn all() -> Suite {
         callback_order::add,
         misuse::add,
         harmless::add,
+        unchanged::add,
         replays::add,
         cupti_hazards::add,
         accuracy::add,
