@@ -2,7 +2,9 @@
 
 use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use crate::clock::Moment;
 use crate::error::{OUT_OF_MEMORY, Result};
 use crate::state::{Gpu, lock};
 
@@ -21,6 +23,14 @@ pub struct Knobs {
     pub cupti_version: u32,
     /// `GPU_SIM_CUPTI_TAKEN=1`: another tool has subscribed.
     pub is_cupti_taken: bool,
+    /// `GPU_SIM_INTEGRATED=1`: the devices share the host's memory, as a Jetson's does.
+    pub is_integrated: bool,
+    /// `GPU_SIM_CAPABILITY`: the compute capability, as in 90 for 9.0.
+    pub capability: u32,
+    /// `GPU_SIM_MPS=1`: the devices are shared through MPS.
+    pub has_mps: bool,
+    /// `GPU_SIM_RACE_US`: real time that recording an event, or beginning or ending a capture, takes.
+    race: Duration,
 }
 
 pub fn knobs() -> &'static Knobs {
@@ -33,9 +43,18 @@ pub fn knobs() -> &'static Knobs {
             is_ideal: number("GPU_SIM_IDEAL") == Some(1),
             cupti_version: number("GPU_SIM_CUPTI_VERSION").unwrap_or(130_001),
             is_cupti_taken: number("GPU_SIM_CUPTI_TAKEN") == Some(1),
+            is_integrated: number("GPU_SIM_INTEGRATED") == Some(1),
+            capability: number("GPU_SIM_CAPABILITY").unwrap_or(90),
+            has_mps: number("GPU_SIM_MPS") == Some(1),
+            race: Duration::from_micros(number("GPU_SIM_RACE_US").unwrap_or(0).into()),
         }
     });
     &KNOBS
+}
+
+/// Gives other threads the time to run into this one.
+pub fn widen_race() {
+    std::thread::sleep(knobs().race);
 }
 
 /// Driver calls that fail at random.
@@ -77,14 +96,35 @@ extern "C" fn simPause(nanos: u64) {
     gpu.catch_up(until);
 }
 
-/// Keeps timestamp kernels from writing, so that they later come in one burst.
+/// This thread's virtual clock.
 #[unsafe(no_mangle)]
-extern "C" fn simHoldStamps(holds: bool) {
-    lock().holds_stamps = holds;
+extern "C" fn simNow() -> u64 {
+    lock().now().reading
+}
+
+/// Moves this thread's virtual clock to what `simNow` gave another, unless it is later already.
+#[unsafe(no_mangle)]
+extern "C" fn simCatchUp(reading: u64) {
+    lock().catch_up(Moment { reading, ..Moment::default() });
 }
 
 /// How many events, streams, modules, graphs and memory ranges exist.
 #[unsafe(no_mangle)]
 extern "C" fn simLiveObjects() -> usize {
     lock().live_objects()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simEventsRecorded() -> u64 {
+    lock().events_recorded
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simEarlyReadings() -> u64 {
+    lock().early_readings
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simWaitingFrees() -> u64 {
+    lock().waiting_frees
 }

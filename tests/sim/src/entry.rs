@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::clock::Moment;
+use crate::clock::{Moment, POLL_INTERVAL};
 use crate::control::knobs;
 use crate::error::{Code, DEINITIALIZED, NOT_INITIALIZED, Result, STUB_LIBRARY, misuse};
 use crate::state::{Gpu, Handle, Phase, lock};
@@ -15,7 +15,15 @@ pub type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
 
-thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
+/// Whose code a thread is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    Program,
+    CuptiCallback,
+    HostFunction,
+}
+
+thread_local!(static CALLER: Cell<Caller> = const { Cell::new(Caller::Program) });
 
 pub extern "C" fn note_fork() {
     IS_FORKED_CHILD.store(true, Relaxed);
@@ -31,19 +39,30 @@ pub fn refuse_forked_child(name: &str) {
     }
 }
 
-/// Aborts where the real call could hang.
-pub fn check_caller(name: &str) {
+pub fn refuse_callback(name: &str) {
     refuse_forked_child(name);
-    if IS_IN_CALLBACK.get() {
+    if CALLER.get() == Caller::CuptiCallback {
         misuse(&format!("{name} was called from a CUPTI callback"));
     }
 }
 
+/// Aborts where the real call could hang.
+pub fn check_caller(name: &str) {
+    refuse_callback(name);
+    if CALLER.get() == Caller::HostFunction {
+        misuse(&format!("{name} was called from a host function"));
+    }
+}
+
+pub fn acting_as(caller: Caller, code: impl FnOnce()) {
+    let before = CALLER.replace(caller);
+    code();
+    CALLER.set(before);
+}
+
 /// Runs one of the subscriber's functions.
 pub fn as_callback(callback: impl FnOnce()) {
-    IS_IN_CALLBACK.set(true);
-    callback();
-    IS_IN_CALLBACK.set(false);
+    acting_as(Caller::CuptiCallback, callback);
 }
 
 /// Begins the driver call `name`.
@@ -53,12 +72,16 @@ pub fn enter(name: &str) -> Result<MutexGuard<'static, Gpu>> {
         return Err(STUB_LIBRARY);
     }
     let mut gpu = lock();
+    while gpu.waiting_frees > 0 {
+        drop(gpu);
+        std::thread::sleep(POLL_INTERVAL);
+        gpu = lock();
+    }
     match gpu.phase {
         Phase::Loaded => return Err(NOT_INITIALIZED),
         Phase::Exited => return Err(DEINITIALIZED),
         Phase::Initialised => gpu.inject_failure(name)?,
     }
-    gpu.run_due_stamps();
     Ok(gpu)
 }
 
@@ -85,7 +108,6 @@ fn block(mut gpu: MutexGuard<Gpu>, context: Handle, moment: Moment) -> Moment {
     let until = fault.filter(|fault| fault.real < moment.real).unwrap_or(moment);
     drop(gpu);
     until.sleep_until();
-    lock().run_due_stamps();
     until
 }
 

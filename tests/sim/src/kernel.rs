@@ -1,20 +1,17 @@
-//! Modules and launches. PTX is not run: a kernel is known by its name.
+//! Modules and kernels. PTX is not run: a kernel is known by its name.
 
-use std::ffi::{CStr, c_char, c_void};
-use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering::Release};
-use std::time::Duration;
+use std::ffi::{CStr, c_char};
 
-use crate::clock::{EPOCH, Moment, real_now};
-use crate::cupti::{Params, traced};
+use crate::clock::Moment;
 use crate::entry::{Out, call, code, drain, enter, query};
-use crate::error::{Code, NOT_FOUND, Result, misuse};
+use crate::error::{Code, NOT_FOUND, Result};
+use crate::gate::{Flags, Gate};
 use crate::memory::Address;
-use crate::state::{Gpu, Handle, lock};
-use crate::stream::null_as_per_thread;
-use crate::work::{Work, submit};
+use crate::state::{Gpu, Handle};
+use crate::work::Work;
 
-const RING_SLOT_BITS: u32 = 18;
+/// How many times the `repeat` kernel has a loop run.
+const ROUNDS: u64 = 4;
 
 #[derive(Clone, Copy)]
 enum Kernel {
@@ -24,23 +21,28 @@ enum Kernel {
     Fold,
     /// `()`: traps.
     Fault,
-    /// `(ring, tag)`: gpu-timed's own, which appends the time to a ring in host memory.
-    Stamp,
+    /// `(condition, cell)`: counts in `*cell`, and ends its graph's loop at each multiple of `ROUNDS`.
+    Repeat,
+    /// `(flags, nanos)`: runs until the host sets a flag, or gives up. It takes no virtual time.
+    Poll,
+    /// `(nanos)`: spins, waits for the kernel before it, lets the next one start, and spins again.
+    Link,
 }
 
 /// Each kernel's name and how many 64-bit arguments it takes.
-const KERNELS: [(&CStr, Kernel, usize); 5] = [
+const KERNELS: [(&CStr, Kernel, usize); 7] = [
     (c"spin", Kernel::Spin, 1),
     (c"_ZN4demo4idleILi7EEEvy", Kernel::Spin, 1),
     (c"fold", Kernel::Fold, 2),
     (c"fault", Kernel::Fault, 0),
-    (c"gpu_timed_stamp", Kernel::Stamp, 2),
+    (c"repeat", Kernel::Repeat, 2),
+    (c"poll", Kernel::Poll, 2),
+    (c"link", Kernel::Link, 1),
 ];
 
 pub struct Module {
     pub context: Handle,
     source: String,
-    ring_head: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -52,86 +54,76 @@ pub struct Function {
     arity: usize,
 }
 
-/// A run of the timestamp kernel. The host watches its memory, so it must not happen early.
-pub struct Stamp {
-    pub context: Handle,
-    module: Handle,
-    ring: Address,
-    tag: u64,
-    time: u64,
+/// How a kernel overlaps its neighbours in a chain of programmatic dependent launches.
+#[derive(Default)]
+pub struct Overlap {
+    pub previous_end: Moment,
+    pub next_start: Option<Moment>,
 }
 
 impl Gpu {
-    pub fn run_kernel(&mut self, function: Handle, arguments: [u64; 2], start: Moment) -> Moment {
+    pub fn run_kernel(
+        &mut self,
+        function: Handle,
+        arguments: [u64; 2],
+        start: Moment,
+        overlap: &mut Overlap,
+    ) -> Moment {
         let function = *self.functions.get(function);
         let [first, second] = arguments;
         match function.kernel {
             Kernel::Spin => return start.after(first),
-            Kernel::Fold => {
-                let cell = self.memory.device(first as Address, 8);
-                let old = u64::from_ne_bytes(cell.try_into().expect("8 bytes"));
-                cell.copy_from_slice(&old.wrapping_mul(3).wrapping_add(second).to_ne_bytes());
+            Kernel::Fold => _ = self.change(first, |old| old.wrapping_mul(3).wrapping_add(second)),
+            Kernel::Poll => {
+                // SAFETY: the host passes memory from `cuMemHostAlloc`, which is never freed.
+                let flags = unsafe { &*(first as *const Flags) };
+                let polling = Gate::polling(flags, start.real + second);
+                return Moment { gate: Gate::both(start.gate, Some(polling)), ..start };
+            }
+            Kernel::Link => {
+                let middle = start.after(first).max(overlap.previous_end);
+                overlap.next_start = Some(middle);
+                return middle.after(first);
             }
             Kernel::Fault => {
                 let context = self.contexts.get(function.context);
                 context.fault.get_or_insert(start);
                 return Moment::NEVER;
             }
-            Kernel::Stamp => {
-                let stamp = Stamp {
-                    context: function.context,
-                    module: function.module,
-                    ring: first as Address,
-                    tag: second,
-                    time: EPOCH + start.reading,
-                };
-                let order = self.new_id();
-                self.stamps.insert((start.real, order), stamp);
-                keep_stamping();
+            Kernel::Repeat => {
+                self.loop_goes_on = !self.change(second, |old| old + 1).is_multiple_of(ROUNDS);
             }
         }
         start
     }
 
-    pub fn run_due_stamps(&mut self) {
-        while !self.holds_stamps
-            && let Some(next) = self.stamps.first_entry()
-            && next.key().0 <= real_now()
-        {
-            let stamp = next.remove();
-            let head = &mut self.modules.get(stamp.module).ring_head;
-            let slot = std::mem::replace(head, *head + 1);
-            let lap = ((slot >> RING_SLOT_BITS) + 1) & 0xffff;
-            let address = stamp.ring + 16 * (slot as usize % (1 << RING_SLOT_BITS));
-            if !self.memory.is_registered(stamp.context, address, 16) {
-                misuse("a kernel wrote to host memory that is not registered");
-            }
-            // SAFETY: the host keeps registered memory alive, and reads it atomically.
-            let words = unsafe { &*(address as *const [AtomicU64; 2]) };
-            words[0].store(stamp.time << 16 | lap, Release);
-            words[1].store(stamp.tag << 16 | lap, Release);
-        }
+    /// Changes a 64-bit cell of device memory, and gives its new value.
+    fn change(&mut self, cell: u64, change: impl FnOnce(u64) -> u64) -> u64 {
+        let cell = self.memory.device(cell as Address, 8);
+        let new = change(u64::from_ne_bytes(cell.try_into().expect("8 bytes")));
+        cell.copy_from_slice(&new.to_ne_bytes());
+        new
     }
-}
 
-/// Lets stamps appear while the host makes no driver call.
-fn keep_stamping() {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        std::thread::spawn(|| {
-            loop {
-                std::thread::sleep(Duration::from_millis(1));
-                lock().run_due_stamps();
-            }
-        });
-    });
+    /// # Safety
+    ///
+    /// `pointers` must point to each of the kernel's arguments.
+    pub unsafe fn kernel_work(&mut self, function: Handle, pointers: Arguments) -> Work {
+        let mut arguments = [0; 2];
+        let arity = self.functions.get(function).arity;
+        for (index, argument) in arguments[..arity].iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *argument = unsafe { **pointers.add(index) };
+        }
+        Work::Kernel { function, arguments }
+    }
 }
 
 fn load(source: String) -> Result<Handle> {
     let mut gpu = enter("cuModuleLoadData")?;
     let context = gpu.current_context()?;
     gpu.check_unsafe_call()?;
-    let module = Module { context, source, ring_head: 0 };
+    let module = Module { context, source };
     let handle = gpu.new_handle();
     gpu.modules.0.insert(handle, module);
     drain(gpu, context);
@@ -175,70 +167,4 @@ unsafe extern "C" fn cuModuleGetFunction(
     })
 }
 
-type Arguments = *const *const u64;
-
-/// The start of a `CUlaunchConfig`.
-#[repr(C)]
-struct Config {
-    /// Grid, block and shared memory.
-    shape: [u32; 7],
-    stream: Handle,
-}
-
-/// # Safety
-///
-/// `pointers` must point to each of the kernel's arguments.
-unsafe fn launch(function: Handle, stream: Handle, pointers: Arguments, id: u32) -> Result {
-    submit("cuLaunchKernel", stream, id, |gpu| {
-        let mut arguments = [0; 2];
-        let arity = gpu.functions.get(function).arity;
-        for (index, argument) in arguments[..arity].iter_mut().enumerate() {
-            // SAFETY: the caller's promise.
-            *argument = unsafe { **pointers.add(index) };
-        }
-        Work::Kernel { function, arguments }
-    })
-}
-
-macro_rules! launch_kernel {
-    ($name:ident, $id:literal, $meaning:expr) => {
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(
-            function: Handle,
-            grid_x: u32,
-            grid_y: u32,
-            grid_z: u32,
-            block_x: u32,
-            block_y: u32,
-            block_z: u32,
-            shared: u32,
-            stream: Handle,
-            arguments: Arguments,
-            extra: *mut c_void,
-        ) -> Code {
-            let shape = [grid_x, grid_y, grid_z, block_x, block_y, block_z, shared];
-            let params = Params(function, Config { shape, stream }, arguments, extra);
-            traced($id, stringify!($name), &params, |correlation| {
-                // SAFETY: the caller passes the kernel's arguments.
-                unsafe { launch(function, $meaning(stream), arguments, correlation) }
-            })
-        }
-    };
-}
-
-launch_kernel!(cuLaunchKernel, 307, std::convert::identity);
-launch_kernel!(cuLaunchKernel_ptsz, 442, null_as_per_thread);
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuLaunchKernelEx(
-    config: &Config,
-    function: Handle,
-    arguments: Arguments,
-    extra: *mut c_void,
-) -> Code {
-    let params = Params(config, function, arguments, extra);
-    traced(652, "cuLaunchKernelEx", &params, |correlation| {
-        // SAFETY: the caller passes the kernel's arguments.
-        unsafe { launch(function, config.stream, arguments, correlation) }
-    })
-}
+pub type Arguments = *const *const u64;

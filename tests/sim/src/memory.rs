@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::cupti::{Params, traced};
-use crate::entry::{Out, call, enter, query};
-use crate::error::{Code, HOST_MEMORY_ALREADY_REGISTERED, INVALID_VALUE, Result, misuse};
-use crate::state::{Gpu, Handle};
+use crate::entry::{Out, enter, query, wait};
+use crate::error::{Code, INVALID_VALUE, Result, misuse};
+use crate::state::{Gpu, Handle, lock};
 use crate::stream::synchronize;
 use crate::work::{Work, submit};
 
@@ -27,18 +27,15 @@ pub enum Direction {
 pub struct Memory {
     /// Each with its context.
     allocations: BTreeMap<Address, (Handle, Box<[u8]>)>,
-    /// Each with its context and length.
-    registered: BTreeMap<Address, (Handle, usize)>,
 }
 
 impl Memory {
     pub fn ranges(&self) -> usize {
-        self.allocations.len() + self.registered.len()
+        self.allocations.len()
     }
 
     pub fn free_all(&mut self, context: Handle) {
         self.allocations.retain(|_, (owner, _)| *owner != context);
-        self.registered.retain(|_, (owner, _)| *owner != context);
     }
 
     pub fn device(&mut self, address: Address, bytes: usize) -> &mut [u8] {
@@ -46,13 +43,6 @@ impl Memory {
         nearest
             .and_then(|(start, (_, data))| data.get_mut(address - start..)?.get_mut(..bytes))
             .unwrap_or_else(|| misuse(&format!("{address:#x} is not device memory")))
-    }
-
-    pub fn is_registered(&self, context: Handle, address: Address, bytes: usize) -> bool {
-        let nearest = self.registered.range(..=address).next_back();
-        nearest.is_some_and(|(start, &(owner, length))| {
-            owner == context && address + bytes <= start + length
-        })
     }
 
     pub fn copy(&mut self, to: Address, from: Address, bytes: usize, direction: Direction) {
@@ -82,17 +72,29 @@ impl Gpu {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemAlloc_v2(address: Out<Address>, bytes: usize) -> Code {
-    query("cuMemAlloc", address, |gpu| {
+    const NAME: &str = "cuMemAlloc_v2";
+    traced(243, NAME, &Params(address.as_ptr(), bytes, (), ()), |_| {
+        let mut gpu = enter(NAME)?;
         gpu.check_unsafe_call()?;
-        gpu.allocate(bytes)
+        address.write(gpu.allocate(bytes)?);
+        Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemFree_v2(address: Address) -> Code {
-    call("cuMemFree", |gpu| {
+    const NAME: &str = "cuMemFree_v2";
+    traced(245, NAME, &address, |_| {
+        let mut gpu = enter(NAME)?;
         gpu.check_unsafe_call()?;
-        gpu.free(address)
+        let known = gpu.memory.allocations.get(&address);
+        let context = known.ok_or(INVALID_VALUE)?.0;
+        let idle = gpu.contexts.get(context).tail;
+        gpu.waiting_frees += 1;
+        let waited = wait(gpu, context, idle);
+        let mut gpu = lock();
+        gpu.waiting_frees -= 1;
+        waited.and(gpu.free(address))
     })
 }
 
@@ -129,25 +131,13 @@ extern "C" fn cuMemGetInfo_v2(free: Out<usize>, total: Out<usize>) -> Code {
     })
 }
 
+/// The memory is never freed.
 #[unsafe(no_mangle)]
-extern "C" fn cuMemHostRegister_v2(address: Address, bytes: usize, _flags: u32) -> Code {
-    call("cuMemHostRegister", |gpu| {
-        let context = gpu.current_context()?;
+extern "C" fn cuMemHostAlloc(address: Out<Address>, bytes: usize, _flags: u32) -> Code {
+    query("cuMemHostAlloc", address, |gpu| {
+        gpu.current_context()?;
         gpu.check_unsafe_call()?;
-        if gpu.memory.registered.contains_key(&address) {
-            return Err(HOST_MEMORY_ALREADY_REGISTERED);
-        }
-        gpu.memory.registered.insert(address, (context, bytes));
-        Ok(())
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cuMemHostGetDevicePointer_v2(out: Out<Address>, host: Address, _flags: u32) -> Code {
-    query("cuMemHostGetDevicePointer", out, |gpu| {
-        let context = gpu.current_context()?;
-        let is_mapped = gpu.memory.is_registered(context, host, 1);
-        is_mapped.then_some(host).ok_or(INVALID_VALUE)
+        Ok(vec![0_u64; bytes.div_ceil(8)].leak().as_mut_ptr() as Address)
     })
 }
 

@@ -8,10 +8,11 @@ use crate::capture::{Capture, Mode};
 use crate::clock::{Moment, real_now};
 use crate::context::Context;
 use crate::control::{Failures, knobs};
+use crate::cupti::{Change, GraphData};
 use crate::error::misuse;
 use crate::event::Event;
-use crate::graph::{Executable, Graph};
-use crate::kernel::{Function, Module, Stamp};
+use crate::graph::{Executable, Graph, Node};
+use crate::kernel::{Function, Module};
 use crate::memory::Memory;
 use crate::stream::Stream;
 
@@ -35,14 +36,26 @@ pub struct Gpu {
     pub modules: Table<Module>,
     pub functions: Table<Function>,
     pub graphs: Table<Graph>,
+    pub nodes: Table<Node>,
     pub executables: Table<Executable>,
     pub captures: Table<Capture>,
     pub memory: Memory,
-    /// Timestamp kernels yet to run, by real time and then by order of launch.
-    pub stamps: BTreeMap<(u64, Handle), Stamp>,
-    pub holds_stamps: bool,
+    pub last_graph_id: u32,
+    /// Graph callbacks that are yet to be made.
+    pub changes: Vec<(Change, GraphData)>,
+    pub has_traced_graph: bool,
+    /// What a kernel in a loop's body last asked for.
+    pub loop_goes_on: bool,
+    /// The real ones are heap pointers, so they come back too.
+    pub free_node_handles: Vec<Handle>,
+    pub free_executable_handles: Vec<Handle>,
     /// As on the real driver, a new stream gets the address of a destroyed one.
     pub free_stream_handles: Vec<Handle>,
+    /// How many threads wait in `cuMemFree`. Every other driver call blocks behind them.
+    pub waiting_frees: u64,
+    pub events_recorded: u64,
+    /// How often `cuEventElapsedTime` said "not ready".
+    pub early_readings: u64,
     pub failures: Option<Failures>,
     threads: Vec<Thread>,
     last_id: usize,
@@ -54,7 +67,7 @@ pub struct Thread {
     pub index: usize,
     pub context_stack: Vec<Handle>,
     pub capture_mode: Mode,
-    clock: u64,
+    pub clock: u64,
 }
 
 pub fn lock() -> MutexGuard<'static, Gpu> {
@@ -88,7 +101,7 @@ impl Gpu {
     pub fn now(&mut self) -> Moment {
         let real = real_now();
         let reading = if knobs().has_real_clock { real } else { self.thread().clock };
-        Moment { reading, real }
+        Moment { reading, real, gate: None }
     }
 
     /// Notes that this thread has seen `moment` pass.

@@ -1,12 +1,15 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod callback_order;
 mod captures;
+mod cupti_hazards;
 mod driver;
 mod exits;
 mod faults;
 mod futures;
 mod graphs;
+mod harmless;
 mod learning;
 mod limits;
 mod measuring;
@@ -14,12 +17,14 @@ mod misuse;
 mod outputs;
 mod random;
 mod recovery;
+mod replays;
 mod settings;
 mod sharing;
 mod signals;
 mod streams;
 mod timeline;
 mod unavailable;
+mod unchanged;
 
 use crate::runner::Suite;
 
@@ -31,7 +36,12 @@ pub fn all() -> Suite {
         exits::add,
         outputs::add,
         driver::add,
+        callback_order::add,
         misuse::add,
+        harmless::add,
+        unchanged::add,
+        replays::add,
+        cupti_hazards::add,
         accuracy::add,
         measuring::add,
         streams::add,

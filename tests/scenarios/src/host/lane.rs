@@ -1,6 +1,6 @@
 //! A stream and the work that can be queued on it.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
@@ -8,12 +8,13 @@ use cudarc::driver::sys::{self, CUdeviceptr, CUresult};
 use cudarc::driver::{CudaStream, result};
 
 use super::gpu::Kernels;
+use super::{pause, simulator};
 
 /// It does not implement `AsStream`, so a `Lane` parameter hides its stream from the attribute.
 #[derive(Clone)]
 pub struct Lane {
     pub stream: Arc<CudaStream>,
-    kernels: Kernels,
+    pub(super) kernels: Kernels,
 }
 
 type Arguments = *mut *mut c_void;
@@ -24,7 +25,7 @@ type LaunchKernel = unsafe extern "C" fn(
 ) -> CUresult;
 
 /// Calls `launch` with a pointer to each value.
-fn with_arguments(mut values: [u64; 2], launch: impl FnOnce(Arguments) -> CUresult) {
+pub(super) fn with_arguments(mut values: [u64; 2], launch: impl FnOnce(Arguments) -> CUresult) {
     let mut pointers = values.each_mut().map(|value| (&raw mut *value).cast());
     launch(pointers.as_mut_ptr()).result().unwrap();
 }
@@ -40,7 +41,18 @@ impl Lane {
         self.stream.cu_stream()
     }
 
-    fn launch(&self, kernel: usize, values: [u64; 2]) {
+    /// Loads a kernel that not every GPU can run. This waits for the GPU.
+    pub(super) fn load(&self, ptx: &str, name: &CStr) -> usize {
+        self.bind();
+        let ptx = CString::new(ptx).unwrap();
+        // SAFETY: it is PTX, and the module lives as long as the context.
+        unsafe {
+            let module = result::module::load_data(ptx.as_ptr().cast()).unwrap();
+            result::module::get_function(module, name.to_owned()).unwrap() as usize
+        }
+    }
+
+    pub(super) fn launch(&self, kernel: usize, values: [u64; 2]) {
         let (stream, kernel) = (self.bind(), kernel as sys::CUfunction);
         // SAFETY: every kernel takes at most two 64-bit arguments.
         with_arguments(values, |arguments| unsafe {
@@ -52,16 +64,33 @@ impl Lane {
         self.launch(self.kernels.spin, [nanos, 0]);
     }
 
-    /// Spins by `cuLaunchKernelEx`, as cuBLAS launches.
-    pub fn spin_ex(&self, nanos: u64) {
+    pub(super) fn launch_ex(
+        &self,
+        kernel: usize,
+        nanos: u64,
+        attributes: &mut [sys::CUlaunchAttribute],
+    ) {
         // SAFETY: a zeroed configuration is valid, and the kernel takes one 64-bit argument.
         with_arguments([nanos, 0], |arguments| unsafe {
             let mut config: sys::CUlaunchConfig = std::mem::zeroed();
             [config.gridDimX, config.gridDimY, config.gridDimZ] = [1; 3];
             [config.blockDimX, config.blockDimY, config.blockDimZ] = [1; 3];
             config.hStream = self.bind();
-            let kernel = self.kernels.spin as sys::CUfunction;
-            sys::cuLaunchKernelEx(&raw const config, kernel, arguments, null_mut())
+            (config.attrs, config.numAttrs) = (attributes.as_mut_ptr(), attributes.len() as u32);
+            sys::cuLaunchKernelEx(&raw const config, kernel as _, arguments, null_mut())
+        });
+    }
+
+    /// Spins by `cuLaunchKernelEx`, as cuBLAS launches.
+    pub fn spin_ex(&self, nanos: u64) {
+        self.launch_ex(self.kernels.spin, nanos, &mut []);
+    }
+
+    pub fn spin_cooperative(&self, nanos: u64) {
+        let (stream, kernel) = (self.bind(), self.kernels.spin as sys::CUfunction);
+        // SAFETY: the kernel takes one 64-bit argument.
+        with_arguments([nanos, 0], |arguments| unsafe {
+            sys::cuLaunchCooperativeKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments)
         });
     }
 
@@ -88,6 +117,33 @@ impl Lane {
 
     pub fn fault(&self) {
         self.launch(self.kernels.fault, [0, 0]);
+    }
+
+    /// Runs `work` on a thread of the driver's, which then pauses for `nanos`. Not for captures.
+    pub fn host_function<F: FnOnce() + Send + 'static>(&self, nanos: u64, work: F) {
+        unsafe extern "C" fn run<F: FnOnce()>(job: *mut c_void) {
+            // SAFETY: it is the box made below, and the driver calls this once.
+            let (nanos, work) = *unsafe { Box::from_raw(job.cast::<(u64, F)>()) };
+            work();
+            pause(nanos);
+        }
+        let job = Box::into_raw(Box::new((nanos, work))).cast();
+        simulator::next_host_function_takes(nanos);
+        // SAFETY: the stream is alive, and `run` takes this job.
+        unsafe { sys::cuLaunchHostFunc(self.bind(), Some(run::<F>), job) }.result().unwrap();
+    }
+
+    /// As [`Self::host_function`], but it may be captured and replayed. It takes no time.
+    pub fn host_node(&self, work: fn()) {
+        unsafe extern "C" fn run(work: *mut c_void) {
+            // SAFETY: it is the function that is passed below.
+            let work = unsafe { std::mem::transmute::<*mut c_void, fn()>(work) };
+            work();
+        }
+        // SAFETY: the stream is alive, and `run` takes this argument.
+        unsafe { sys::cuLaunchHostFunc(self.bind(), Some(run), work as *mut c_void) }
+            .result()
+            .unwrap();
     }
 
     pub fn zero(&self, to: CUdeviceptr, bytes: usize) {
