@@ -49,7 +49,7 @@ pub struct Job {
 
 impl Shape {
     /// The kernels in one step.
-    pub fn kernels(self) -> usize {
+    fn kernels(self) -> usize {
         match self {
             Self::Host => 0,
             Self::Flat | Self::Outside => 1,

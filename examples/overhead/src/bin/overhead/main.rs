@@ -174,8 +174,8 @@ fn excused(case: Case, way: Way) -> &'static [Reason] {
     }
 }
 
-/// No way may read less than the kernels spin. gpu-timed may read 5 µs + 1% more, beyond the time
-/// that an idle GPU waits for the call's launches, or a little more than the pair where threads contend.
+/// No way may read less than the kernels spin. gpu-timed may read 5 µs + 1% more, or a little more
+/// than the pair does where launches leave gaps that any span includes. Its own cost is no excuse.
 fn check_median(cost: &mut Cost, case: Case, way: Way, pair: Option<&Cost>) {
     let Some(truth) = case.true_time() else {
         return;
@@ -183,12 +183,7 @@ fn check_median(cost: &mut Cost, case: Case, way: Way, pair: Option<&Cost>) {
     let longest = match pair {
         Some(pair) if way.is_gpu_timed() => {
             let by_pair = Duration::from_nanos((1.25 * pair.innermost_ns) as u64);
-            let step_ns =
-                (cost.untimed_ns + cost.added_ns) * case.calls(1) as f64 / case.threads as f64;
-            let launch = Duration::from_nanos(step_ns as u64) / case.shape.kernels() as u32;
-            let launches = if case.shape == Shape::Coarse { cases::BATCH as u32 } else { 1 };
-            let idle = if case.kernel_us == 0 { launch * launches } else { Duration::ZERO };
-            (truth.mul_f64(1.01) + Duration::from_micros(5) + idle).max(by_pair)
+            (truth.mul_f64(1.01) + Duration::from_micros(5)).max(by_pair)
         }
         _ => truth + Duration::from_millis(1),
     };
