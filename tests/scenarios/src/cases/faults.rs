@@ -79,13 +79,21 @@ fn five_calls(label: &str, lane: &Lane) {
     }
 }
 
+/// Leaves five calls of each kind read, and five whose work is still queued.
+fn five_read_and_five_pending(lane: &Lane) {
+    five_calls("read", lane);
+    lane.sync();
+    let _ = gpu_timed::report();
+    five_calls("pending", lane);
+}
+
 fn reset() {
     let gpu = Gpu::open();
     let lane = gpu.lane();
-    five_calls("before", &lane);
+    five_read_and_five_pending(&lane);
     let gpu = gpu.reset([lane]);
     let legacy = gpu.legacy();
-    five_calls("before", &legacy);
+    five_read_and_five_pending(&legacy);
     let gpu = {
         let _scope = scope!("across", stream = legacy.stream);
         legacy.spin(MS);
@@ -96,11 +104,11 @@ fn reset() {
 
 fn destroyed() {
     let gpu = Gpu::open_separate();
-    five_calls("before", &gpu.lane());
+    five_read_and_five_pending(&gpu.lane());
     drop(gpu);
     {
         let gpu = Gpu::open_separate();
-        five_calls("before", &gpu.legacy());
+        five_read_and_five_pending(&gpu.legacy());
         let _scope = scope!("across", stream = gpu_timed::RawStream::LEGACY);
         gpu.legacy().spin(MS);
         drop(gpu);
@@ -109,16 +117,25 @@ fn destroyed() {
 }
 
 fn check_resumes(run: &Run) {
-    let lost = [Reason::ContextDestroyed];
-    run.loses_at_most("named[before]", 10, 10, &lost);
-    if run.row("named[before]").samples > 0 {
-        run.reads("named[before]", 3 * MS, Slack::QueueEmpty);
-    }
-    run.loses_at_most("across", 1, 1, &lost);
+    run.measures("named[read]", 10, 3 * MS, Slack::QueueEmpty);
     run.measures("named[after]", 5, 3 * MS, Slack::QueueEmpty);
     if run.is_watched {
-        run.loses_at_most("hidden[before]", 10, 10, &lost);
+        for name in ["named[pending]", "hidden[read]", "hidden[pending]"] {
+            run.measures(name, 10, 3 * MS, Slack::QueueEmpty);
+        }
         run.measures("hidden[after]", 5, 3 * MS, Slack::QueueEmpty);
+        run.counts("across", 1, &[]);
+        let across = run.row("across").gpu_ns.map_or(0, |gpu| gpu.min.0);
+        run.expect(across >= MS - US, "a scope across the teardown to hold its kernel");
+        return;
+    }
+    run.counts("across", 0, &[(Reason::ContextDestroyed, 1)]);
+    // Nothing warns of the teardown, so each pending call is either read in time or lost to it.
+    let samples = run.row("named[pending]").samples.min(10);
+    let lost = [(Reason::ContextDestroyed, 10 - samples)];
+    run.counts("named[pending]", samples, if samples < 10 { &lost } else { &[] });
+    if samples > 0 {
+        run.reads("named[pending]", 3 * MS, Slack::QueueEmpty);
     }
 }
 

@@ -31,6 +31,7 @@ impl Run {
 
     /// The row has so many calls, of which at most `most_lost` are unmeasured, all for `reasons`.
     pub fn loses_at_most(&self, name: &str, calls: u64, most_lost: u64, reasons: &[Reason]) {
+        assert!(most_lost < calls, "a check that allows losing every call cannot fail");
         let row = self.row(name);
         let lost: u64 = row.unmeasured.values().sum();
         let are_expected = row.unmeasured.keys().all(|reason| reasons.contains(reason));
