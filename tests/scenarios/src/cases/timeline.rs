@@ -1,5 +1,7 @@
 //! Host and GPU times on one clock.
 
+use gpu_timed::report::{CallSpan, GpuSpan, Nanos};
+
 use crate::host::{Gpu, MS, US, hidden, is_watched, named, pause};
 use crate::runner::{Run, Suite, Target};
 
@@ -36,27 +38,51 @@ fn overlap(rounds: u64, rest: u64) {
 fn check(run: &Run, rounds: u64) {
     let timeline = run.report.timeline.clone().unwrap_or_default();
     run.equal("streams", timeline.streams.len(), 2);
-    let (mut spans, mut delays) = (Vec::new(), Vec::new());
-    for call in &timeline.calls {
-        for span in &call.gpu {
-            spans.push((span.start_ns, span.end_ns));
-            delays.push(span.start_ns.0.cast_signed() - call.start_ns.0.cast_signed());
-        }
+    let mut calls = timeline.calls;
+    calls.sort_by_key(|call| call.start_ns);
+    let spans: Vec<_> = calls.iter().map(|call| call.gpu.len()).collect();
+    if spans != vec![1; 2 * rounds as usize] {
+        return run.fail(format!("expected one GPU span for each call, not {spans:?}"));
     }
-    run.equal("GPU spans", spans.len() as u64, 2 * rounds);
-    let is_whole = spans.iter().all(|(start, end)| end.since(*start).0 >= KERNEL - US);
-    run.expect(is_whole, "each span to last as long as its kernel");
-    spans.sort_unstable();
-    let overlap = spans.windows(2).any(|pair| pair[1].0 < pair[0].1);
-    run.expect(overlap, "the streams to overlap");
+    let is_whole = |span: GpuSpan| span.end_ns.since(span.start_ns).0 >= KERNEL - US;
+    let are_whole = calls.iter().all(|call| is_whole(call.gpu[0]));
+    run.expect(are_whole, "each span to last as long as its kernel");
+    check_overlap(run, &calls);
+    check_starts(run, &calls);
+}
 
-    delays.sort_unstable();
-    let [least, median] =
-        [0, delays.len() / 2].map(|at| delays.get(at).map_or(0.0, |&ns| ns as f64 / 1e3));
+/// Load can hold up the host, so its own times say in which rounds the kernels ran together.
+fn check_overlap(run: &Run, calls: &[CallSpan]) {
+    let overlap = |pair: &[CallSpan]| {
+        let (first, second) = (pair[0].gpu[0], pair[1].gpu[0]);
+        first.start_ns.max(second.start_ns) < first.end_ns.min(second.end_ns)
+    };
+    let is_quick = |round: &&[CallSpan]| round[1].end_ns.since(round[0].start_ns).0 < KERNEL / 2;
+    let quick: Vec<_> = calls.chunks(2).filter(is_quick).collect();
+    run.expect(!quick.is_empty(), "a round whose calls came together");
+    run.expect(quick.into_iter().all(overlap), "the streams to overlap in each such round");
+    run.expect(!calls[1..].chunks_exact(2).any(overlap), "no overlap across a sync");
+}
+
+fn check_starts(run: &Run, calls: &[CallSpan]) {
+    let micros_after = |moment: fn(&CallSpan) -> Nanos| {
+        let delay = |call: &CallSpan| call.gpu[0].start_ns.0 as f64 - moment(call).0 as f64;
+        let mut delays: Vec<_> = calls.iter().map(|call| delay(call) / 1e3).collect();
+        delays.sort_by(f64::total_cmp);
+        [0, delays.len() / 2, delays.len() - 1].map(|at| delays[at])
+    };
+    let [least, median, _] = micros_after(|call| call.start_ns);
     run.show(format!(
         "spans start {least:.1} µs after their calls at least, {median:.1} µs at the median"
     ));
     run.expect(least >= -10.0, "no span to start 10 µs before its call");
-    // The simulator's real clock is at the mercy of the machine's load.
-    run.expect(run.target == Target::Simulator || median < 200.0, "spans to start promptly");
+    match run.target {
+        Target::Gpu => run.expect(median < 200.0, "spans to start promptly"),
+        // Load can stretch a call, but an idle simulated stream starts before the call returns.
+        // The margin is for the host's clock, which is calibrated less well on a busy machine.
+        Target::Simulator => {
+            let [.., latest] = micros_after(|call| call.end_ns);
+            run.expect(latest < 1_000.0, "no span to start 1 ms after its call returned");
+        }
+    }
 }
