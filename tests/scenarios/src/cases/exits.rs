@@ -18,9 +18,10 @@ const PANIC: Ending = if cfg!(panic = "abort") { Signal(libc::SIGABRT) } else { 
 
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("exits/hung-kernel/default-wait", hung, check_hung);
-    scenario.ends(Exit(1)).simulated();
+    scenario.ends(Exit(1)).simulated().with_unfinished();
     let scenario = suite.add("exits/hung-kernel", hung, check_hung);
     scenario.also_unwatched().ends(Exit(1)).alone().env("GPU_TIMED_EXIT_WAIT", "200ms");
+    scenario.with_unfinished();
     let scenario = suite.add("exits/slow-progress", slow, check_slow);
     scenario.also_unwatched().simulated().env("GPU_TIMED_EXIT_WAIT", "400ms");
 

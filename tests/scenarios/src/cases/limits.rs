@@ -3,8 +3,10 @@
 use gpu_timed::gpu_timed;
 use gpu_timed::report::Reason;
 
-use crate::host::process::{peak_resident_mb, resident_mb};
-use crate::host::{FOR_EVER, Gpu, Lane, MS, US, hidden, named, on_threads, start_timing};
+use crate::host::process::{allocated_mb, peak_resident_mb, resident_mb};
+use crate::host::{
+    FOR_EVER, Gpu, Lane, MS, US, hidden, named, on_threads, simulator, start_timing,
+};
 use crate::runner::{Run, Slack, Suite};
 
 const PENDING_CALLS: u64 = 65_536;
@@ -12,6 +14,7 @@ const DEPTH: u64 = 128;
 const LABELS: usize = 256;
 const NODES: usize = 8_192;
 
+const SHORT_CALLS: u64 = 160_000;
 const SOAK_CALLS: u64 = 10_000_000;
 
 pub fn add(suite: &mut Suite) {
@@ -20,15 +23,14 @@ pub fn add(suite: &mut Suite) {
         let scenario = suite.add(format!("{group}/host-only"), move || host_only(calls), check);
         scenario.host_only().is_long = calls == SOAK_CALLS;
     }
-    for (group, calls) in [("limits", 160_000), ("soak", SOAK_CALLS)] {
-        let check = move |run: &Run| check_threads(run, calls);
-        let scenario = suite.add(format!("{group}/threads"), move || threads(calls), check);
-        scenario.also_unwatched();
-        (scenario.is_alone, scenario.is_long) = (calls == SOAK_CALLS, calls == SOAK_CALLS);
-    }
+    let check = |run: &Run| check_threads(run, SHORT_CALLS);
+    suite.add("limits/threads", threads, check).also_unwatched();
+    suite.add("limits/memory", memory, check).also_unwatched();
+    let check = |run: &Run| check_threads(run, SOAK_CALLS);
+    suite.add("soak/threads", soak, check).also_unwatched().alone().long();
     let scenario = suite.add("limits/stalled-stream", stalled, check_stalled);
     // A real driver blocks the host's own launches long before the limit.
-    scenario.also_unwatched().simulated().env("GPU_TIMED_EXIT_WAIT", "100ms");
+    scenario.also_unwatched().simulated().with_unfinished().env("GPU_TIMED_EXIT_WAIT", "100ms");
     let scenario = suite.add("limits/depth-and-labels", deep_and_wide, check_deep_and_wide);
     scenario.also_unwatched();
     suite.add("limits/rows", rows, check_rows).simulated();
@@ -52,26 +54,54 @@ fn batch(lane: &Lane) {
     (0..9).for_each(|_| hidden("item", lane, 0));
 }
 
+/// Makes `calls` calls, a thousand between syncs.
+fn batches(lane: &Lane, calls: u64) {
+    for _ in 0..calls / 1_000 {
+        (0..100).for_each(|_| batch(lane));
+        lane.sync();
+    }
+}
+
+fn batches_on_threads(lanes: &[Lane; 8], calls: u64) {
+    on_threads(8, |thread| batches(&lanes[thread as usize], calls / 8));
+}
+
+fn threads() {
+    let gpu = Gpu::open();
+    batches_on_threads(&[(); 8].map(|()| gpu.lane()), SHORT_CALLS);
+}
+
 /// Compares memory after a tenth of the calls with memory after all of them.
-fn threads(calls: u64) {
+fn soak() {
     let gpu = Gpu::open();
     let lanes = [(); 8].map(|()| gpu.lane());
     let make = |calls: u64| {
-        on_threads(8, |thread| {
-            let lane = &lanes[thread as usize];
-            for _ in 0..calls / 8 / 1_000 {
-                (0..100).for_each(|_| batch(lane));
-                lane.sync();
-            }
-        });
+        batches_on_threads(&lanes, calls);
         let (free, _) = gpu.context.mem_get_info().unwrap();
         (resident_mb(), free as f64 / 1e6)
     };
-    let (first, last) = (make(calls / 10), make(calls - calls / 10));
+    let (first, last) = (make(SOAK_CALLS / 10), make(SOAK_CALLS - SOAK_CALLS / 10));
     let (host, device) = (last.0 - first.0, first.1 - last.1);
     println!("host grew {host:.1} MB, device {device:.1} MB");
-    // A short run is still filling its pools.
-    assert!(calls < SOAK_CALLS || (host < 16.0 && device < 16.0));
+    assert!(host < 16.0 && device < 16.0);
+}
+
+/// Pools grow with the backlog, which depends on the machine's load. A report after each thousand
+/// calls caps it, so that even a short run shows a leak of 16 bytes a call.
+fn memory() {
+    let lane = Gpu::open().lane();
+    let make = |calls: u64| {
+        for _ in 0..calls / 1_000 {
+            batches(&lane, 1_000);
+            let _ = gpu_timed::report();
+        }
+        (allocated_mb(), simulator::live_objects().unwrap_or(0))
+    };
+    let (first, last) = (make(SHORT_CALLS / 4), make(SHORT_CALLS - SHORT_CALLS / 4));
+    let (grown, objects) = (last.0 - first.0, last.1.saturating_sub(first.1));
+    println!("grew {grown:.2} MB and {objects} driver objects");
+    assert!(grown < 1.5, "memory is kept for each call");
+    assert!(objects <= 2_000, "more events than a thousand calls can need");
 }
 
 fn check_threads(run: &Run, calls: u64) {

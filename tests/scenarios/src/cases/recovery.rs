@@ -16,6 +16,7 @@ pub fn add(suite: &mut Suite) {
     let check = |run: &Run| run.counts("named[hung]", 0, &[(Reason::Unfinished, 1)]);
     suite
         .add("recovery/exit-beside-endless-replays", exit_beside_endless_replays, check)
+        .with_unfinished()
         .env("GPU_TIMED_EXIT_WAIT", "200ms")
         .ends(Exit(1))
         .alone();

@@ -31,7 +31,7 @@ pub fn add(suite: &mut Suite) {
     let scenario = suite.add("signals/while-launching", launching, check_work);
     scenario.also_unwatched().ends(Signal(SIGINT));
     let scenario = suite.add("signals/while-waiting", waiting, check_waiting);
-    scenario.ends(Signal(SIGTERM)).alone();
+    scenario.ends(Signal(SIGTERM)).alone().with_unfinished();
 
     for (name, listen) in
         [("tokio", with_tokio as fn() -> Wait), ("ctrlc", with_ctrlc), ("ignored", ignoring)]

@@ -18,6 +18,13 @@ pub fn peak_resident_mb() -> f64 {
     status("VmHWM") as f64 * 1024.0 / 1e6
 }
 
+/// What `malloc` has handed out and not got back.
+pub fn allocated_mb() -> f64 {
+    // SAFETY: the call only reads the allocator's counters.
+    let heap = unsafe { libc::mallinfo2() };
+    (heap.uordblks + heap.hblkhd) as f64 / 1e6
+}
+
 /// Sends `signal` to this process, as a terminal or `kill` would.
 pub fn send(signal: i32) {
     // SAFETY: the target is this process.

@@ -6,7 +6,7 @@ use std::fs;
 use std::process::Output;
 
 use gpu_timed::Report;
-use gpu_timed::report::{Function, Stats, Topic};
+use gpu_timed::report::{Function, Reason, Stats, Topic};
 use tempfile::TempDir;
 
 use super::{Ending, Scenario, Target};
@@ -161,6 +161,9 @@ impl Run {
             topics.retain(|&topic| self.is_watched || topic != Topic::Watching);
             self.equal("notes", topics, Vec::new());
         }
+        if !scenario.expects_unfinished {
+            self.no_row("unfinished calls", |row| row.unmeasured.contains_key(&Reason::Unfinished));
+        }
         let nodes = self.report.tree.iter().map(|node| &node.function);
         for row in self.report.functions.iter().chain(nodes.clone()) {
             let parts = row.warmup_calls + row.samples + row.unmeasured.values().sum::<u64>();
@@ -177,6 +180,11 @@ impl Run {
             nodes.map(|row| row.calls).sum::<u64>(),
             self.report.functions.iter().map(|row| row.calls).sum(),
         );
+    }
+
+    fn no_row(&self, with: &str, has: impl Fn(&Function) -> bool) {
+        let rows = self.report.functions.iter().filter(|row| has(row));
+        self.equal(&format!("rows with {with}"), rows.map(short_name).collect(), Vec::new());
     }
 
     /// The figures, and the failures.

@@ -36,6 +36,7 @@ pub struct Scenario {
     pub summaries: usize,
     pub has_report: bool,
     pub expects_notes: bool,
+    pub expects_unfinished: bool,
     pub is_alone: bool,
     pub is_long: bool,
     has_unwatched_twin: bool,
@@ -66,6 +67,7 @@ impl Suite {
             summaries: 1,
             has_report: true,
             expects_notes: false,
+            expects_unfinished: false,
             is_alone: false,
             is_long: false,
             has_unwatched_twin: false,
@@ -143,6 +145,12 @@ impl Scenario {
     /// Leaves the report's notes to the scenario's own check.
     pub fn with_notes(&mut self) -> &mut Self {
         self.expects_notes = true;
+        self
+    }
+
+    /// Allows calls whose work is not finished at the exit. Elsewhere such a call is a lost sample.
+    pub fn with_unfinished(&mut self) -> &mut Self {
+        self.expects_unfinished = true;
         self
     }
 
