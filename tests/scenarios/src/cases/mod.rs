@@ -1,14 +1,17 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod bystanders;
 mod captures;
 mod driver;
 mod exits;
 mod faults;
 mod futures;
 mod graphs;
+mod helpers;
 mod learning;
 mod limits;
+mod meaning;
 mod measuring;
 mod misuse;
 mod random;
@@ -19,6 +22,7 @@ mod signals;
 mod streams;
 mod timeline;
 mod unavailable;
+mod verdicts;
 
 use crate::runner::Suite;
 
@@ -35,6 +39,10 @@ pub fn all() -> Suite {
         streams::add,
         sharing::add,
         futures::add,
+        helpers::add,
+        bystanders::add,
+        meaning::add,
+        verdicts::add,
         graphs::add,
         captures::add,
         learning::add,

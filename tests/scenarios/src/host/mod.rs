@@ -3,7 +3,9 @@
 mod gpu;
 mod graph;
 mod lane;
+pub mod pool;
 pub mod process;
+mod rig;
 pub mod simulator;
 
 use std::time::Duration;
@@ -13,6 +15,7 @@ use gpu_timed::gpu_timed;
 pub use gpu::{Gpu, current_context, is_primary_active, output};
 pub use graph::{CAPTURE_MODES, GLOBAL, Graph};
 pub use lane::Lane;
+pub use rig::{Rig, call, task};
 
 /// A microsecond, in nanoseconds.
 pub const US: u64 = 1_000;

@@ -14,6 +14,8 @@ pub enum Slack {
     QueueFull,
     /// The GPU was idle, so the span includes the host's time to launch.
     QueueEmpty,
+    /// The span also includes the time that threads take to wake, from a sleep or a wait.
+    Threads,
     Nanos(u64),
 }
 
@@ -74,7 +76,8 @@ impl Run {
             + match (slack, self.target) {
                 (Slack::Nanos(nanos), _) => nanos,
                 (Slack::QueueEmpty, Target::Gpu) => 150 * US,
-                (Slack::QueueEmpty | Slack::QueueFull, _) => 5 * US,
+                (Slack::Threads, Target::Gpu) => 500 * US,
+                (Slack::QueueEmpty | Slack::QueueFull | Slack::Threads, _) => 5 * US,
             };
         let high = match self.target {
             Target::Simulator => stats.max,
@@ -93,6 +96,23 @@ impl Run {
                 slack as f64 / 1e3,
             ));
         }
+    }
+
+    /// Kernels ran for at least nine tenths of the row's typical call.
+    pub fn is_busy(&self, name: &str) {
+        let permille = self.row(name).busy_permille.quantile(0.5);
+        self.expect(permille >= Some(900), &format!("{name} to be busy, not {permille:?} in 1000"));
+    }
+
+    /// The row lists so many launches of its own, with `GPU_TIMED_KERNELS=1`.
+    pub fn launched(&self, name: &str, kernels: u64) {
+        let listed = self.row(name).kernels.iter().map(|kernel| kernel.calls).sum();
+        self.equal(&format!("{name}: kernels"), listed, kernels);
+    }
+
+    /// The call tree has these paths, which are sorted, and no others.
+    pub fn has_paths(&self, paths: &[&str]) {
+        self.equal("paths", self.paths(), paths.iter().map(ToString::to_string).collect());
     }
 
     /// No GPU time of the row reaches `limit`.

@@ -97,6 +97,10 @@ impl Run {
         self.expect(self.has_said(text), &format!("{text:?} on stderr"));
     }
 
+    pub fn is_silent_on(&self, text: &str) {
+        self.expect(!self.has_said(text), &format!("no {text:?} on stderr"));
+    }
+
     /// The names of the files that the process left in its folder, sorted.
     pub fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
@@ -154,7 +158,7 @@ impl Run {
         let has_alarm = self.has_said("simulated driver:");
         self.equal("an alarm", has_alarm, scenario.name.starts_with("misuse/"));
         for text in ["NaN", "\x1b[", "panicked at runtime"] {
-            self.expect(!self.has_said(text), &format!("no {text:?} on stderr"));
+            self.is_silent_on(text);
         }
         if !scenario.expects_notes {
             let mut topics = self.topics();
