@@ -14,6 +14,7 @@ mod limits;
 mod meaning;
 mod measuring;
 mod misuse;
+mod modelled;
 mod random;
 mod recovery;
 mod settings;
@@ -53,6 +54,7 @@ pub fn all() -> Suite {
         settings::add,
         timeline::add,
         random::add,
+        modelled::add,
     ] {
         add(&mut suite);
     }

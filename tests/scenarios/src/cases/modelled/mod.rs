@@ -1,0 +1,61 @@
+//! Seeded random programs with helper threads, a bystander, several streams, waits, pauses and
+//! backlogs, against a model that shares nothing with the runtime or the simulator.
+
+mod model;
+mod play;
+mod program;
+
+use gpu_timed::report::Function;
+
+use crate::runner::{Run, Suite};
+use model::Truth;
+use program::Program;
+
+const ACTIONS: usize = 100;
+
+pub fn add(suite: &mut Suite) {
+    for seed in 0..120 {
+        let is_traced = seed % 3 == 2;
+        let name = format!("modelled/{seed}{}", if is_traced { "-traced" } else { "" });
+        let program = move || Program::random(seed, ACTIONS);
+        let play = move || play::play(Box::leak(program().into()));
+        let scenario = suite.add(name, play, move |run| check(run, &program(), is_traced));
+        scenario.simulated().env("GPU_SIM_IDEAL", "1").is_long = seed >= 12;
+        if is_traced {
+            scenario.env("GPU_TIMED_KERNELS", "1");
+        }
+    }
+}
+
+fn check(run: &Run, program: &Program, is_traced: bool) {
+    let tree = &run.report.tree;
+    let label = |row: &Function| row.label.as_ref().map(|label| label.parse::<usize>().unwrap());
+    for (number, truth) in model::truths(program) {
+        let nodes: Vec<_> =
+            tree.iter().filter(|node| label(&node.function) == Some(number)).collect();
+        let parents = nodes.iter().map(|node| label(&tree[node.parent?].function));
+        run.equal(&format!("call {number}: parents"), parents.collect(), vec![truth.parent]);
+        let Some(row) = nodes.first().map(|node| &node.function) else { continue };
+        check_times(run, &format!("call {number}"), row, &truth);
+        if is_traced {
+            let kernels = row.kernels.iter().map(|kernel| kernel.calls).sum();
+            run.equal(&format!("call {number}: kernels"), kernels, truth.kernels);
+        }
+    }
+}
+
+fn check_times(run: &Run, name: &str, row: &Function, truth: &Truth) {
+    let calls = truth.times.len() as u64;
+    run.equal(&format!("{name}: calls and samples"), [row.calls, row.samples], [calls; 2]);
+    let Some(gpu) = &row.gpu_ns else { return };
+    let times = || truth.times.iter().copied();
+    for (what, read, truth, times) in [
+        ("total", gpu.total, times().sum(), calls),
+        ("min", gpu.min, times().min().unwrap(), 1),
+        ("max", gpu.max, times().max().unwrap(), 1),
+    ] {
+        // An elapsed time is an f32 of milliseconds.
+        let is_right = read.0.abs_diff(truth) <= 4 * times;
+        run.expect(is_right, &format!("{name}: a {what} of {truth} ns, not {}", read.0));
+    }
+}
