@@ -15,6 +15,7 @@ mod meaning;
 mod measuring;
 mod misuse;
 mod modelled;
+mod parents;
 mod random;
 mod recovery;
 mod settings;
@@ -42,6 +43,7 @@ pub fn all() -> Suite {
         futures::add,
         helpers::add,
         bystanders::add,
+        parents::add,
         meaning::add,
         verdicts::add,
         graphs::add,

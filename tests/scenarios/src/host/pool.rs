@@ -94,7 +94,9 @@ impl Caller {
 
     fn until_waiting(&self) {
         spin_until(|| self.is_waiting.load(SeqCst));
-        if self.wait != Wait::Spin {
+        // Load must not change the outcome. On a real GPU the two race, as in real programs.
+        let is_simulated = simulator::live_objects().is_some();
+        if is_simulated && self.wait != Wait::Spin {
             until_blocked(self.id);
         }
     }
@@ -145,15 +147,12 @@ pub fn thread_id() -> libc::pid_t {
     unsafe { libc::gettid() }
 }
 
-/// On the simulator, waits until thread `id` is blocked, so that load cannot change the outcome.
-/// On a real GPU a helper races its caller, as in real programs.
+/// Waits until thread `id` is asleep in the kernel.
 pub fn until_blocked(id: libc::pid_t) {
-    if simulator::live_objects().is_some() {
-        spin_until(|| {
-            let stat = std::fs::read_to_string(format!("/proc/self/task/{id}/stat")).unwrap();
-            stat.rsplit_once(") ").is_some_and(|(_name, rest)| rest.starts_with('S'))
-        });
-    }
+    spin_until(|| {
+        let stat = std::fs::read_to_string(format!("/proc/self/task/{id}/stat")).unwrap();
+        stat.rsplit_once(") ").is_some_and(|(_name, rest)| rest.starts_with('S'))
+    });
 }
 
 /// Runs `future` on this thread, with one more thread for [`offload`].

@@ -168,6 +168,9 @@ impl Run {
         if !scenario.expects_unfinished {
             self.no_row("unfinished calls", |row| row.unmeasured.contains_key(&Reason::Unfinished));
         }
+        if !scenario.expects_lower_bounds {
+            self.no_row("lower bounds", |row| !row.lower_bounds.is_empty());
+        }
         let nodes = self.report.tree.iter().map(|node| &node.function);
         for row in self.report.functions.iter().chain(nodes.clone()) {
             let parts = row.warmup_calls + row.samples + row.unmeasured.values().sum::<u64>();
@@ -204,13 +207,14 @@ impl Run {
         for row in self.report.functions.iter().take(MOST_LINES / 2) {
             let _ = write!(
                 text,
-                "\n{}: {} calls, {} warm-up, events/records/replays {:?}, {:?}, \
+                "\n{}: {} calls, {} warm-up, events/records/replays {:?}, {:?}, {:?}, \
                  min/p50/max ns: gpu {:?}, busy {:?}",
                 short_name(row),
                 row.calls,
                 row.warmup_calls,
                 [row.event_samples, row.record_samples, row.replay_samples],
                 row.unmeasured,
+                row.lower_bounds,
                 row.gpu_ns.as_ref().map(spread),
                 row.busy_ns.as_ref().map(spread),
             );

@@ -37,6 +37,7 @@ pub struct Scenario {
     pub has_report: bool,
     pub expects_notes: bool,
     pub expects_unfinished: bool,
+    pub expects_lower_bounds: bool,
     pub is_alone: bool,
     pub is_long: bool,
     has_unwatched_twin: bool,
@@ -68,6 +69,7 @@ impl Suite {
             has_report: true,
             expects_notes: false,
             expects_unfinished: false,
+            expects_lower_bounds: false,
             is_alone: false,
             is_long: false,
             has_unwatched_twin: false,
@@ -151,6 +153,12 @@ impl Scenario {
     /// Allows calls whose work is not finished at the exit. Elsewhere such a call is a lost sample.
     pub fn with_unfinished(&mut self) -> &mut Self {
         self.expects_unfinished = true;
+        self
+    }
+
+    /// Leaves rows that are marked as lower bounds to the scenario's own check.
+    pub fn with_lower_bounds(&mut self) -> &mut Self {
+        self.expects_lower_bounds = true;
         self
     }
 

@@ -5,7 +5,7 @@ mod model;
 mod play;
 mod program;
 
-use gpu_timed::report::Function;
+use gpu_timed::report::{Function, Shortfall};
 
 use crate::runner::{Run, Suite};
 use model::Truth;
@@ -23,6 +23,8 @@ pub fn add(suite: &mut Suite) {
         scenario.simulated().env("GPU_SIM_IDEAL", "1").is_long = seed >= 12;
         if is_traced {
             scenario.env("GPU_TIMED_KERNELS", "1");
+        } else {
+            scenario.with_lower_bounds();
         }
     }
 }
@@ -47,15 +49,25 @@ fn check(run: &Run, program: &Program, is_traced: bool) {
 fn check_times(run: &Run, name: &str, row: &Function, truth: &Truth) {
     let calls = truth.times.len() as u64;
     run.equal(&format!("{name}: calls and samples"), [row.calls, row.samples], [calls; 2]);
+    // A call may be marked when it first strays to another stream, and so may those around it.
+    let marks: u64 = row.lower_bounds.values().sum();
+    let is_excused = row.lower_bounds.keys().all(|&cause| cause == Shortfall::UntracedWork);
+    let expected = format!("{name}: few marks, not {:?}", row.lower_bounds);
+    run.expect(is_excused && marks <= truth.family, &expected);
+
     let Some(gpu) = &row.gpu_ns else { return };
-    let times = || truth.times.iter().copied();
-    for (what, read, truth, times) in [
-        ("total", gpu.total, times().sum(), calls),
-        ("min", gpu.min, times().min().unwrap(), 1),
-        ("max", gpu.max, times().max().unwrap(), 1),
+    let mut times = truth.times.clone();
+    times.sort_unstable();
+    // A marked call may read anything up to its true time. Every other must be exact.
+    let exact = &times[..times.len().saturating_sub(marks as usize)];
+    let last = |times: &[u64]| times.last().copied().unwrap_or(0);
+    for (what, read, least, most, summed) in [
+        ("total", gpu.total.0, exact.iter().sum(), times.iter().sum(), calls),
+        ("min", gpu.min.0, if marks == 0 { times[0] } else { 0 }, times[0], 1),
+        ("max", gpu.max.0, last(exact), last(&times), 1),
     ] {
         // An elapsed time is an f32 of milliseconds.
-        let is_right = read.0.abs_diff(truth) <= 4 * times;
-        run.expect(is_right, &format!("{name}: a {what} of {truth} ns, not {}", read.0));
+        let is_right = read + 4 * summed >= least && read <= most + 4 * summed;
+        run.expect(is_right, &format!("{name}: a {what} of {least} to {most} ns, not {read}"));
     }
 }

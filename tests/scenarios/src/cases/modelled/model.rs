@@ -15,6 +15,8 @@ pub struct Truth {
     pub times: Vec<u64>,
     /// How many kernels they launch themselves.
     pub kernels: u64,
+    /// How many rows there are from this one down.
+    pub family: u64,
 }
 
 /// The truth for each label.
@@ -47,6 +49,7 @@ struct Model {
 struct Work {
     label: Option<usize>,
     kernels: u64,
+    descendants: u64,
     uses: [bool; STREAMS],
     stretches: Vec<(u64, u64)>,
 }
@@ -75,15 +78,21 @@ impl Model {
             Step::Pause(nanos) => self.now += nanos,
             Step::Sync(stream) => self.now = self.reached()[self.shifted(*stream)],
             Step::Call(call) => self.call(call, work),
-            Step::Help(steps) => steps.iter().for_each(|step| self.step(step, work)),
+            Step::Help(steps) | Step::Lend(steps) => self.steps(steps, work),
             Step::Bystander(_) => {}
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step], work: &mut Work) {
+        for step in steps {
+            self.step(step, work);
         }
     }
 
     fn call(&mut self, call: &Call, caller: &mut Work) {
         let (began, mut work) =
             (self.reached(), Work { label: Some(call.label), ..Work::default() });
-        call.steps.iter().for_each(|step| self.step(step, &mut work));
+        self.steps(&call.steps, &mut work);
         let used = || (0..STREAMS).filter(|&stream| work.uses[stream]);
         let latest = |moments: [u64; STREAMS]| used().map(|stream| moments[stream]).max().unwrap();
         work.stretches.push((latest(began), latest(self.reached())));
@@ -92,6 +101,8 @@ impl Model {
         truth.parent = caller.label;
         truth.times.push(covered(&mut work.stretches));
         truth.kernels += work.kernels;
+        truth.family = 1 + work.descendants;
+        caller.descendants += truth.family;
         used().for_each(|stream| caller.uses[stream] = true);
         caller.stretches.append(&mut work.stretches);
     }

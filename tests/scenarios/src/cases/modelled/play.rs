@@ -10,15 +10,19 @@ use crate::host::{Lane, Rig, US, pause, start_timing};
 struct Player {
     rig: &'static Rig,
     bystander: &'static Pool,
+    lender: &'static Pool,
     shift: usize,
 }
 
 pub fn play(program: &'static Program) {
-    let player = Player { rig: Rig::open(), bystander: Box::leak(Pool::new(1).into()), shift: 0 };
+    let [bystander, lender] = [(); 2].map(|()| &*Box::leak(Pool::new(1).into()));
+    let player = Player { rig: Rig::open(), bystander, lender, shift: 0 };
     start_timing();
     for action in &program.actions {
-        // Working outside the calls is what makes it a bystander.
-        player.step(&Step::Bystander(US));
+        // Working outside the calls is what tells these two from a helper.
+        for thread in [bystander, lender] {
+            thread.run(Wait::Futex, move |_| player.rig.side.spin(US));
+        }
         match action {
             &Action::Call { root, shift } => Player { shift, ..player }.call(&program.roots[root]),
             Action::Outside(step) => player.step(step),
@@ -45,6 +49,13 @@ impl Player {
             Step::Sync(stream) => self.lane(*stream).sync(),
             Step::Call(call) => self.call(call),
             Step::Help(steps) => self.rig.delegate(Wait::Futex, move || self.steps(steps)),
+            Step::Lend(steps) => {
+                let parent = gpu_timed::current();
+                self.lender.run(Wait::Spin, move |_| {
+                    let _guard = parent.enter();
+                    self.steps(steps);
+                });
+            }
             &Step::Bystander(nanos) => {
                 self.bystander.run(Wait::Futex, move |_| self.rig.side.spin(nanos));
             }

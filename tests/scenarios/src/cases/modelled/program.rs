@@ -21,6 +21,8 @@ pub enum Step {
     Call(Call),
     /// Steps that another thread takes while this one is blocked.
     Help(Vec<Step>),
+    /// Steps that a thread with its own business takes under this call's `Parent`.
+    Lend(Vec<Step>),
     /// A kernel from a thread that has its own stream and its own business.
     Bystander(u64),
 }
@@ -112,7 +114,8 @@ impl Draw {
         let stream = self.stream();
         match self.random.u8(..12) {
             0..3 if depth < MOST_DEPTH => Step::Call(self.call(depth + 1, has_helpers)),
-            3..6 if has_helpers => Step::Help(self.steps(1..3, depth, false)),
+            3 | 4 if has_helpers => Step::Help(self.steps(1..3, depth, false)),
+            5 if has_helpers => Step::Lend(self.steps(1..3, depth, false)),
             6 | 7 => Step::Pause(self.nanos()),
             8 => Step::Sync(stream),
             9 => Step::Bystander(8 * self.nanos()),
