@@ -1,7 +1,7 @@
 //! Trains a network with tch. libtorch runs the backward pass on a thread of its own, and bare
 //! attributes still time it.
 //!
-//! Build with `LIBTORCH` set to the `torch` folder of a CUDA build of PyTorch 2.11, and run with
+//! Build with `LIBTORCH` set to the `torch` folder of a CUDA wheel of torch 2.11, and run with
 //! its `lib` on `LD_LIBRARY_PATH`.
 
 mod models;
