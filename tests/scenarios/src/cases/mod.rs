@@ -1,6 +1,7 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod bystanders;
 mod callback_order;
 mod captures;
 mod cupti_hazards;
@@ -10,11 +11,15 @@ mod faults;
 mod futures;
 mod graphs;
 mod harmless;
+mod helpers;
 mod learning;
 mod limits;
+mod meaning;
 mod measuring;
 mod misuse;
+mod modelled;
 mod outputs;
+mod parents;
 mod random;
 mod recovery;
 mod replays;
@@ -25,6 +30,7 @@ mod streams;
 mod timeline;
 mod unavailable;
 mod unchanged;
+mod verdicts;
 
 use crate::runner::Suite;
 
@@ -47,6 +53,11 @@ pub fn all() -> Suite {
         streams::add,
         sharing::add,
         futures::add,
+        helpers::add,
+        bystanders::add,
+        parents::add,
+        meaning::add,
+        verdicts::add,
         graphs::add,
         captures::add,
         learning::add,
@@ -57,6 +68,7 @@ pub fn all() -> Suite {
         settings::add,
         timeline::add,
         random::add,
+        modelled::add,
     ] {
         add(&mut suite);
     }

@@ -6,7 +6,9 @@ mod gpu;
 mod graph;
 mod lane;
 mod poller;
+pub mod pool;
 pub mod process;
+mod rig;
 pub mod simulator;
 
 use std::time::Duration;
@@ -18,6 +20,7 @@ pub use gpu::{Gpu, current_context, is_primary_active, output};
 pub use graph::{CAPTURE_MODES, GLOBAL, Graph, ROUNDS};
 pub use lane::Lane;
 pub use poller::Poller;
+pub use rig::{Rig, call, task};
 
 /// A microsecond, in nanoseconds.
 pub const US: u64 = 1_000;

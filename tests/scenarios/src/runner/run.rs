@@ -6,7 +6,7 @@ use std::fs;
 use std::process::Output;
 
 use gpu_timed::Report;
-use gpu_timed::report::{Function, Stats, Topic};
+use gpu_timed::report::{Function, Reason, Stats, Topic};
 use tempfile::TempDir;
 
 use super::{Ending, Scenario, Target};
@@ -97,6 +97,10 @@ impl Run {
         self.expect(self.has_said(text), &format!("{text:?} on stderr"));
     }
 
+    pub fn is_silent_on(&self, text: &str) {
+        self.expect(!self.has_said(text), &format!("no {text:?} on stderr"));
+    }
+
     /// The names of the files that the process left in its folder, sorted.
     pub fn files(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
@@ -154,12 +158,18 @@ impl Run {
         let has_alarm = self.has_said("simulated driver:");
         self.equal("an alarm", has_alarm, scenario.name.starts_with("misuse/"));
         for text in ["NaN", "\x1b[", "panicked at runtime"] {
-            self.expect(!self.has_said(text), &format!("no {text:?} on stderr"));
+            self.is_silent_on(text);
         }
         if !scenario.expects_notes {
             let mut topics = self.topics();
             topics.retain(|&topic| self.is_watched || topic != Topic::Watching);
             self.equal("notes", topics, Vec::new());
+        }
+        if !scenario.expects_unfinished {
+            self.no_row("unfinished calls", |row| row.unmeasured.contains_key(&Reason::Unfinished));
+        }
+        if !scenario.expects_lower_bounds {
+            self.no_row("lower bounds", |row| !row.lower_bounds.is_empty());
         }
         let nodes = self.report.tree.iter().map(|node| &node.function);
         for row in self.report.functions.iter().chain(nodes.clone()) {
@@ -179,6 +189,11 @@ impl Run {
         );
     }
 
+    fn no_row(&self, with: &str, has: impl Fn(&Function) -> bool) {
+        let rows = self.report.functions.iter().filter(|row| has(row));
+        self.equal(&format!("rows with {with}"), rows.map(short_name).collect(), Vec::new());
+    }
+
     /// The figures, and the failures.
     pub(super) fn findings(&self) -> (String, Vec<String>) {
         (self.figures.borrow().join("; "), self.failures.take())
@@ -192,13 +207,14 @@ impl Run {
         for row in self.report.functions.iter().take(MOST_LINES / 2) {
             let _ = write!(
                 text,
-                "\n{}: {} calls, {} warm-up, events/records/replays {:?}, {:?}, \
+                "\n{}: {} calls, {} warm-up, events/records/replays {:?}, {:?}, {:?}, \
                  min/p50/max ns: gpu {:?}, busy {:?}",
                 short_name(row),
                 row.calls,
                 row.warmup_calls,
                 [row.event_samples, row.record_samples, row.replay_samples],
                 row.unmeasured,
+                row.lower_bounds,
                 row.gpu_ns.as_ref().map(spread),
                 row.busy_ns.as_ref().map(spread),
             );
