@@ -84,7 +84,7 @@ impl Driver {
 
     /// Turns a status into the reason that a call goes unmeasured.
     #[inline]
-    pub(super) fn check(&self, status: u32) -> Result<(), Reason> {
+    pub(crate) fn check(&self, status: u32) -> Result<(), Reason> {
         match status {
             0 => Ok(()),
             CONTEXT_IS_DESTROYED => Err(Reason::ContextDestroyed),

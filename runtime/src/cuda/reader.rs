@@ -83,6 +83,12 @@ impl<K> EventReader<K> {
         queue.is_none_or(|queue| queue.streams.is_empty() && queue.last_used.elapsed() >= at_least)
     }
 
+    /// How many pairs wait in the contexts that `picks` picks.
+    pub(crate) fn count(&self, picks: impl Fn(&Context) -> bool) -> usize {
+        let picked = self.contexts.iter().filter(|queue| picks(queue.context));
+        picked.flat_map(|queue| queue.streams.values()).map(VecDeque::len).sum()
+    }
+
     /// Takes the pairs that the GPU has finished, and never waits for it. Needs relaxed capture mode.
     ///
     /// `may_read` is also told for how long the context has had nothing new.

@@ -152,8 +152,14 @@ impl<M> Ledger<M> {
             candidate(Waiter::Thread(*other), stack.last()?.call, stack.first()?.call)
         });
         let is_executor = self.threads.get(&worker).is_some_and(|worker| worker.has_polled);
-        let pending = self.pending.iter().filter(|_| !is_executor);
-        let futures = pending.filter_map(|&call| candidate(Waiter::Futures, call, call));
+
+        // What a poll hands out may start before that poll has returned.
+        let polled = self.in_calls.iter().filter_map(|other| {
+            let top = self.threads.get(other)?.stack.last()?;
+            (top.part.is_some() && calls.calls[top.call].is_async).then_some(&top.call)
+        });
+        let futures = self.pending.iter().chain(polled).filter(|_| !is_executor);
+        let futures = futures.filter_map(|&call| candidate(Waiter::Futures, call, call));
         threads.take(MOST_CANDIDATES).chain(futures.take(MOST_CANDIDATES)).collect()
     }
 }

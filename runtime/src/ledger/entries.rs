@@ -1,10 +1,12 @@
 //! Applies each entry of the logs. It mirrors every thread's stack of open calls.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Ledger;
 use super::attribution::Unowned;
 use super::calls::{CallKey, PartKey};
+use super::figures::Figures;
 use super::ownership::{Suspicion, Verdict, Worker};
 use super::part::Part;
 use super::tally::Ticket;
@@ -29,13 +31,32 @@ pub(super) struct ThreadState<M> {
     markers: Option<Result<M, Reason>>,
     pub(super) graph: Option<(Arc<Executable>, Option<&'static Node>)>,
     name: Option<Arc<str>>,
+    counters: Vec<Counter>,
+}
+
+/// A thread's count of the calls that it passed over, and how many of them are in the figures.
+struct Counter {
+    node: &'static Node,
+    skipped: Arc<AtomicU64>,
+    taken: u64,
+}
+
+impl<M> ThreadState<M> {
+    pub(super) fn take_counts(&mut self, figures: &mut Figures) {
+        for Counter { node, skipped, taken } in &mut self.counters {
+            let now = skipped.load(Relaxed);
+            figures
+                .tally_of(node)
+                .count_untimed(Reason::SampledOut, now - std::mem::replace(taken, now));
+        }
+    }
 }
 
 impl<M> Default for ThreadState<M> {
     fn default() -> Self {
-        let (stack, worker, has_polled, adopter, suspects, markers, graph, name) =
+        let (stack, worker, has_polled, adopter, suspects, markers, graph, name, counters) =
             Default::default();
-        Self { stack, worker, has_polled, adopter, suspects, markers, graph, name }
+        Self { stack, worker, has_polled, adopter, suspects, markers, graph, name, counters }
     }
 }
 
@@ -51,7 +72,6 @@ impl<M> Ledger<M> {
     #[inline]
     pub(super) fn take(&mut self, thread: ThreadId, entry: Entry<M>, following: &mut Following<M>) {
         match entry.event {
-            Event::Counted(node, reason) => self.figures.tally_of(node).count_untimed(reason),
             Event::Call(id, opening, begin)
                 if self.take_brief_call((id, opening, begin), entry.at, following) => {}
             event => self.apply(thread, entry.at, event),
@@ -97,7 +117,10 @@ impl<M> Ledger<M> {
     pub(super) fn apply(&mut self, thread: ThreadId, at: Tick, event: Event<M>) {
         let state = self.threads.entry(thread).or_default();
         match event {
-            Event::Counted(node, reason) => self.figures.tally_of(node).count_untimed(reason),
+            Event::Counted(node, reason) => self.figures.tally_of(node).count_untimed(reason, 1),
+            Event::Skipping(node, skipped) => {
+                state.counters.push(Counter { node, skipped, taken: 0 })
+            }
             Event::Call(id, opening, begin) => {
                 let (caller, outer) = self.caller_of(thread, at, opening.node);
                 let call = self.open_call(opening, caller, at);
@@ -178,8 +201,7 @@ impl<M> Ledger<M> {
             return (Some(top.call), self.innermost_part(thread));
         }
         // With a parent in its node, it is inside a call that is only counted.
-        let may_help = node.parent.is_none() && self.clocks.timestamp != Timestamp::UNREAD;
-        let verdict = may_help.then(|| self.judge(thread, at, Unowned::Call(node)));
+        let verdict = node.parent.is_none().then(|| self.judge(thread, at, Unowned::Call(node)));
         let state = self.threads.entry(thread).or_default();
         (state.adopter, state.suspects) = (None, Vec::new());
         match verdict {
@@ -403,7 +425,9 @@ impl<M> Ledger<M> {
                 at,
             );
         }
-        self.threads.remove(&thread);
+        if let Some(mut ended) = self.threads.remove(&thread) {
+            ended.take_counts(&mut self.figures);
+        }
         self.threads.values_mut().for_each(|other| other.worker.forget(thread));
     }
 }

@@ -84,7 +84,14 @@ impl<M> Ledger<M> {
 
     /// Forgets all figures, and the calls that began before `now` as they come in.
     pub(crate) fn reset(&mut self, now: Tick, has_timeline: bool) {
+        self.take_counts();
         self.figures = Figures::new(now, has_timeline);
+    }
+
+    fn take_counts(&mut self) {
+        if !self.is_closed {
+            self.threads.values_mut().for_each(|thread| thread.take_counts(&mut self.figures));
+        }
     }
 
     /// Applies every entry up to `now`. `closed` are the streams that had ended before then.
@@ -142,6 +149,7 @@ impl<M> Ledger<M> {
 
     /// Takes no more entries, and stops waiting for work that a `Parent` might yet add.
     pub(crate) fn close(&mut self) {
+        self.take_counts();
         self.is_closed = true;
         for id in self.shares.keys().copied().collect::<Vec<_>>() {
             self.unshare(id);

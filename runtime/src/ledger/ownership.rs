@@ -72,6 +72,8 @@ struct Standing {
     /// How many stretches of its work fell outside the waiter's calls.
     stretches_outside: u8,
     was_outside: bool,
+    /// Whether it has worked during one of the waiter's calls.
+    has_met: bool,
     is_independent: bool,
     is_cleared: Arc<AtomicBool>,
 }
@@ -103,18 +105,21 @@ pub(super) struct Worker {
     standings: Vec<Standing>,
     /// When its present run of work began, and when it last worked.
     worked: Option<(Tick, Tick)>,
+    /// Whether it has made a timed call that can have been for nobody else.
+    has_own_calls: bool,
 }
 
 impl Worker {
     fn standing(&mut self, waiter: Waiter) -> &mut Standing {
         let place = self.standings.iter().position(|it| it.waiter == waiter).unwrap_or_else(|| {
-            let (score, stretches_outside, was_outside, is_independent, is_cleared) =
+            let (score, stretches_outside, was_outside, has_met, is_independent, is_cleared) =
                 Default::default();
             self.standings.push(Standing {
                 waiter,
                 score,
                 stretches_outside,
                 was_outside,
+                has_met,
                 is_independent,
                 is_cleared,
             });
@@ -145,7 +150,7 @@ impl Worker {
     /// Notes work at `now`, while exactly these calls are open.
     fn works<K>(&mut self, now: Tick, open: &[Candidate<K>]) {
         if self.worked.is_some_and(|(_, last)| now.since(last) > FORGET_AFTER) {
-            self.worked = None;
+            (self.worked, self.has_own_calls) = (None, false);
             for standing in &mut self.standings {
                 (standing.stretches_outside, standing.was_outside, standing.is_independent) =
                     (0, false, false);
@@ -161,10 +166,12 @@ impl Worker {
         for candidate in open {
             let standing = self.standing(candidate.waiter);
             // It was at work before the waiter could be observed.
-            if standing.score == 0 && standing.stretches_outside == 0 && since < candidate.began {
+            let is_new =
+                !standing.has_met && standing.score == 0 && standing.stretches_outside == 0;
+            if is_new && candidate.waiter != Waiter::Futures && since < candidate.began {
                 standing.note_outside();
             }
-            standing.was_outside = false;
+            (standing.was_outside, standing.has_met) = (false, true);
         }
     }
 }
@@ -198,7 +205,7 @@ impl Peers {
         });
         // Lower is stronger, and the last is no evidence at all.
         let mut rank = |it: &Candidate<K>| {
-            let is_waiting = worker.standing(it.waiter).is_waiting();
+            let is_waiting = worker.standing(it.waiter).is_waiting() && !worker.has_own_calls;
             match it.stream_user {
                 Some(_) if is_waiting => (0, it.call),
                 Some(user) => (1, user),
@@ -223,6 +230,8 @@ impl Peers {
             let by_rows = row.map(|row| Arc::clone(self.flag(row, candidate.row)));
             (candidate.call, Suspicion([by_thread, by_rows]))
         });
-        Verdict::Outside(suspects.filter(|(_, suspicion)| suspicion.stands()).collect())
+        let suspects: Vec<_> = suspects.filter(|(_, suspicion)| suspicion.stands()).collect();
+        worker.has_own_calls |= row.is_some() && suspects.is_empty();
+        Verdict::Outside(suspects)
     }
 }

@@ -129,10 +129,12 @@ impl Records {
             (Queues::Graph, None) => false,
             _ => !is_damaged,
         };
+        let are_timed = all.iter().all(|record| record.interval.is_some());
+        // Work that is still going to finish is bounded by what follows it, like any with no record.
         let failure =
-            all.iter().any(|record| record.interval.is_none()).then_some(self.untimed_because);
+            Some(self.untimed_because).filter(|&why| !are_timed && why != Reason::NoRecords);
         let records = all.into_iter().filter_map(|record| Some((record.interval?, record)));
-        Outcome { records: records.collect(), is_whole: is_whole && failure.is_none(), failure }
+        Outcome { records: records.collect(), is_whole: is_whole && are_timed, failure }
     }
 }
 

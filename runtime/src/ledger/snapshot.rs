@@ -18,7 +18,8 @@ pub(crate) struct Snapshot {
 }
 
 impl<M> Ledger<M> {
-    pub(crate) fn snapshot(&self, now: Tick, with_timeline: bool) -> Snapshot {
+    pub(crate) fn snapshot(&mut self, now: Tick, with_timeline: bool) -> Snapshot {
+        self.take_counts();
         let (figures, paths) = (&self.figures, self.tree.nodes());
         let nodes = paths.iter().map(|path| {
             let tally = figures.tallies.get(path.index).and_then(Option::as_ref);

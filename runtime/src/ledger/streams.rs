@@ -88,17 +88,21 @@ impl Streams {
                 by,
             })
         };
+        let by = if timestamp.since(from) > SYNC_LATENCY { Proof::OwnWait } else { Proof::Sync };
         match wait.idle {
             Idle::Nothing => {}
             Idle::Stream(number) => {
-                let by =
-                    if timestamp.since(from) > SYNC_LATENCY { Proof::OwnWait } else { Proof::Sync };
                 self.by_number.entry(number).and_modify(|stream| stream.queue.push(finished(by)));
             }
             Idle::Context(context) => {
+                let unfinished =
+                    self.by_number.values().filter(|Stream { context: its, queue, .. }| {
+                        *its == context && queue.last_queued > queue.finished_through
+                    });
+                let by = if unfinished.count() == 1 { by } else { Proof::Sync };
                 for stream in self.by_number.values_mut().filter(|stream| stream.context == context)
                 {
-                    stream.queue.push(finished(Proof::Sync));
+                    stream.queue.push(finished(by));
                 }
             }
         }

@@ -93,25 +93,27 @@ impl Tally {
         }
     }
 
-    /// Counts and settles a call that was not timed at all.
+    /// Counts and settles calls that were not timed at all.
     #[inline]
-    pub(super) fn count_untimed(&mut self, reason: Reason) {
-        self.calls += 1;
-        self.add_unmeasured(reason);
+    pub(super) fn count_untimed(&mut self, reason: Reason, calls: u64) {
+        if calls > 0 {
+            self.calls += calls;
+            self.add_unmeasured(reason, calls);
+        }
     }
 
     #[inline]
     pub(super) fn settle_unmeasured(&mut self, ticket: Ticket, reason: Reason) {
         if !ticket.phase.is_warmup() {
-            self.add_unmeasured(reason);
+            self.add_unmeasured(reason, 1);
         }
     }
 
     #[inline]
-    fn add_unmeasured(&mut self, reason: Reason) {
+    fn add_unmeasured(&mut self, reason: Reason, calls: u64) {
         match self.unmeasured.iter_mut().find(|(known, _)| *known == reason) {
-            Some((_, count)) => *count += 1,
-            None => self.unmeasured.push((reason, 1)),
+            Some((_, count)) => *count += calls,
+            None => self.unmeasured.push((reason, calls)),
         }
     }
 

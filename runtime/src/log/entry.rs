@@ -1,6 +1,7 @@
 //! What a thread tells the ledger.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::Executable;
 use crate::clock::{Interval, Tick, Timestamp};
@@ -24,6 +25,8 @@ pub(crate) struct Entry<M> {
 pub(crate) enum Event<M> {
     /// A call that is only counted. It needs no time.
     Counted(&'static Node, Reason),
+    /// From now on, the thread counts here the calls of this node that sampling passes over.
+    Skipping(&'static Node, Arc<AtomicU64>),
     /// A plain call begins, and with it its one part on this thread.
     Call(CallId, Opening, Begin),
     /// An async call begins. Its polls are its parts.

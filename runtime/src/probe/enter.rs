@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::graphs::Captured;
-use super::places::{Found, PlaceId};
+use super::places::{Found, Place, PlaceId};
 use super::thread::{Frame, Needs, Role, Start, Thread, Timing, Tracing};
 use super::{Call, StreamChoice};
 use crate::clock::{Tick, Timestamp};
@@ -17,6 +17,9 @@ use crate::report::Reason;
 use crate::settings::settings;
 use crate::stream::{AsStream, Lasts, StreamAddress, StreamRef};
 use crate::tree::{Node, Phase};
+
+/// By then, a thread that works for this one's calls has shown itself.
+const LOGGED_SKIPS: u64 = 256;
 
 /// A part of a call that is about to run on this thread.
 pub(super) struct Part<'a> {
@@ -37,7 +40,7 @@ impl Thread {
         }
         if let Some(place) = self.admit(call, label) {
             if self.skips(place, call) {
-                self.skip(id, self.places[place].node);
+                self.skip(id, place);
             } else {
                 self.measure(id, place, call);
             }
@@ -71,22 +74,34 @@ impl Thread {
     }
 
     #[inline(always)]
-    fn skip(&mut self, id: CallId, node: &'static Node) {
-        let role = if self.shared.threads.is_alone() {
-            self.log.write(Tick::default(), Event::Counted(node, Reason::SampledOut));
-            Role::Counted
-        } else {
-            self.log_skipped(id, node);
-            Role::Logged
+    fn skip(&mut self, id: CallId, place: PlaceId) {
+        let Place { node, skipped, .. } = &self.places[place];
+        let (node, skipped) = (*node, skipped.as_ref().filter(|_| !self.presence.is_waited_on()));
+        let role = match skipped {
+            Some(skipped) => {
+                skipped.store(skipped.load(Relaxed) + 1, Relaxed);
+                Role::Counted
+            }
+            None => self.log_skipped(id, place),
         };
         self.push(Frame { id, node, is_warmup: false, needs: self.needs(), role });
     }
 
     /// Other threads' work for it must not look like their own.
     #[inline(never)]
-    fn log_skipped(&mut self, id: CallId, node: &'static Node) {
+    fn log_skipped(&mut self, id: CallId, place: PlaceId) -> Role {
+        let _errno = KeepErrno::new();
         self.prepare();
+        let Place { node, skipped, .. } = &mut self.places[place];
+        self.logged_skips += 1;
+        if skipped.is_none() && self.logged_skips > LOGGED_SKIPS {
+            self.log.write(
+                Tick::default(),
+                Event::Skipping(node, Arc::clone(skipped.insert(Arc::default()))),
+            );
+        }
         self.log.write(Tick::now(), Event::Call(id, Opening::skipped(node), Begin::SKIPPED));
+        Role::Logged
     }
 
     /// Apart, so that skipped calls do not pay for this one's stack and registers.
@@ -197,17 +212,17 @@ impl Thread {
         let plan = &self.places[part.place].plan;
         let (is_quiet, expects_work) = (plan.is_quiet(), plan.expects_work());
         let mut stream = plan.settled_stream().cloned();
-        if stream.is_none() && !is_quiet {
-            let is_new = plan.is_new();
-            let named = self.named(part.stream).map(|(stream, _)| stream.address).map(
-                |StreamAddress { handle, context }| {
-                    self.streams.watched(&self.shared.streams, handle, context).id
-                },
-            );
-            begin.stream = named;
+        if stream.is_none() {
             // With no records to fall back on, the name is the only way to time a first call.
-            let last = self.streams.last().filter(|last| Some(last.id) == named);
-            stream = last.filter(|_| is_new && !can_trace).cloned();
+            let trusts_name = plan.is_new() && !can_trace && self.streams.launches() > 0;
+            if let Some((named, needed)) = self.named(part.stream) {
+                let (StreamAddress { handle, context }, is_alive) =
+                    (named.address, named.lasts >= needed);
+                let named = self.streams.watched(&self.shared.streams, handle, context);
+                begin.stream = Some(named.id);
+                self.presence.set_stream(named.id);
+                stream = (trusts_name && is_alive).then(|| Arc::clone(named));
+            }
         }
         let stream = stream.filter(|stream| {
             // Where records are on anyway, events would only add their cost.

@@ -51,7 +51,9 @@ pub(super) struct Presence {
     task: Task,
     cover: AtomicU32,
     is_in_driver: AtomicBool,
-    /// The number of the stream of its last launch.
+    /// Whether another thread has found it blocked in a call while that one worked.
+    is_waited_on: AtomicBool,
+    /// The number of the stream that it last named or launched on.
     stream: AtomicU32,
     /// How often another thread may have worked for it where its events do not reach.
     help: AtomicU32,
@@ -83,6 +85,11 @@ impl Presence {
     }
 
     #[inline]
+    pub(super) fn is_waited_on(&self) -> bool {
+        self.is_waited_on.load(Relaxed)
+    }
+
+    #[inline]
     pub(super) fn help(&self) -> u32 {
         self.help.load(Relaxed)
     }
@@ -106,9 +113,16 @@ pub(super) struct Threads {
 impl Threads {
     pub(super) fn add(&self) -> Arc<Presence> {
         let id = ThreadId(self.last_id.fetch_add(1, Relaxed));
-        let (cover, is_in_driver, stream, help) = Default::default();
-        let presence =
-            Arc::new(Presence { id, task: Task::current(), cover, is_in_driver, stream, help });
+        let (cover, is_in_driver, is_waited_on, stream, help) = Default::default();
+        let presence = Arc::new(Presence {
+            id,
+            task: Task::current(),
+            cover,
+            is_in_driver,
+            is_waited_on,
+            stream,
+            help,
+        });
         let mut all = lock(&self.all);
         all.push(Arc::clone(&presence));
         self.are_several.store(all.len() > 1, Relaxed);
@@ -131,10 +145,6 @@ impl Threads {
 
     pub(super) fn note_new_caller(&self) {
         self.callers.fetch_add(1, Relaxed);
-    }
-
-    pub(super) fn have_called(&self) -> bool {
-        self.callers.load(Relaxed) > 0
     }
 
     /// Whether no thread can be doing GPU work for another.
@@ -183,9 +193,12 @@ impl Thread {
         others.truncate(MOST_OBSERVED);
         observed.clear();
         let mut asked = 1;
-        for (_, score, other) in others {
+        for (is_idle, score, other) in others {
             asked += u64::from(!other.is_in_driver());
             let is_blocked = !other.is_in_driver() && other.task.is_blocked();
+            if is_blocked && !is_idle {
+                other.is_waited_on.store(true, Relaxed);
+            }
             let score = next_score(score.unwrap_or(0), is_blocked, *looks);
             self.log.write(now, Event::Observed(other.id, score));
             observed.push((other, score));
@@ -198,13 +211,15 @@ impl Thread {
     #[inline]
     pub(super) fn is_launch_awaited(&self, stream: StreamId) -> bool {
         let mut is_awaited = !self.has_polled && self.shared.has_open_futures();
-        for (other, _) in self.neighbours.observed.iter().filter(|&&(_, score)| score > 0) {
+        for (other, score) in &self.neighbours.observed {
+            let is_its_stream = other.stream.load(Relaxed) == stream.number;
             match other.cover() {
                 Cover::NO_CALL | Cover::NOTHING => {}
+                _ if *score <= 0 && !is_its_stream => {}
                 Cover(events_on) if events_on == stream.number => {}
                 cover => {
                     is_awaited = true;
-                    if cover != Cover::RECORDS || other.stream.load(Relaxed) != stream.number {
+                    if cover != Cover::RECORDS || !is_its_stream {
                         other.note_help();
                     }
                 }

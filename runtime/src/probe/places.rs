@@ -1,6 +1,8 @@
 //! A thread's own index of the call tree, so that finding a call's node takes no lock.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use rustc_hash::FxHashMap;
 
@@ -13,6 +15,8 @@ use crate::tree::{Destination, Node, Tree};
 pub(super) struct Place {
     pub(super) node: &'static Node,
     pub(super) plan: Plan,
+    /// Its calls that sampling has passed over, once there is one. Only this thread writes it.
+    pub(super) skipped: Option<Arc<AtomicU64>>,
 }
 
 #[derive(Clone, Copy)]
@@ -123,7 +127,7 @@ impl Places {
 
     pub(super) fn of(&mut self, node: &'static Node) -> PlaceId {
         *self.by_node.entry(node.index).or_insert_with(|| {
-            self.all.push(Place { node, plan: Plan::default() });
+            self.all.push(Place { node, plan: Plan::default(), skipped: None });
             PlaceId(self.all.len() as u32 - 1)
         })
     }

@@ -46,6 +46,7 @@ pub(crate) struct Thread {
     pub(super) has_called: bool,
     /// An executor's thread is no helper of the futures that are pending.
     pub(super) has_polled: bool,
+    pub(super) logged_skips: u64,
     last_call: u64,
     /// Made after the thread's destructors ran, so it is retired as soon as it is idle.
     is_late: bool,
@@ -162,6 +163,7 @@ impl Thread {
             is_capturing: false,
             has_called: false,
             has_polled: false,
+            logged_skips: 0,
             last_call: u64::from(id.0) << CALL_BITS,
             is_late: RETIRE.try_with(|_| ()).is_err(),
         }))

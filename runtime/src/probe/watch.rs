@@ -60,7 +60,11 @@ impl Thread {
         match call.effect {
             Effect::Queue(queues, _) => self.launch_returns(cupti, call, queues, began),
             Effect::Record(_) if self.stream_of(call).id.kind != StreamKind::Legacy => {}
-            Effect::Record(_) | Effect::QueueAnywhere => streams.note_barrier(),
+            Effect::Record(_) => {
+                self.launch_begins(cupti, call, Queues::Ordering);
+                self.launch_returns(cupti, call, Queues::Ordering, began);
+            }
+            Effect::QueueAnywhere => streams.note_barrier(),
             Effect::SyncStream if call.succeeded() => {
                 idle = Idle::Stream(self.stream_of(call).id.number);
             }
@@ -105,11 +109,6 @@ impl Thread {
         if queues == Queues::Graph {
             self.in_driver.graph =
                 call.executable().and_then(|it| lock(&self.shared.graphs).get(it));
-        }
-        if queues == Queues::Cooperative && self.shared.threads.have_called() {
-            (self.shared.hooks.check_devices)();
-            let devices = self.shared.driver.get().and_then(|driver| driver.known_devices());
-            cupti.check_cooperative_launch(devices.unwrap_or_default());
         }
         self.in_driver.held_up = 0;
         if queues.is_work() && self.needs_record(&stream) && !self.holds_tracing {

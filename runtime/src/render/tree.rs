@@ -57,6 +57,7 @@ impl<'a> CallTree<'a> {
             None => below,
             // It captured a graph, which ran later and outside it.
             Some(own) if replays_below && !replayed => own.time.max(below),
+            Some(own) if own.trust == Trust::Exact => own.time,
             // Children on several streams overlap, so their sum says nothing.
             Some(own) => {
                 own.time.max(children.first().map_or(Nanos(0), |&child| self.weights[child]))

@@ -90,6 +90,7 @@ fn wait_for_gpu() -> bool {
         let is_signalled = longest.0 < u64::MAX;
         if last_progress.elapsed() >= settings().exit_wait
             || began.elapsed() >= longest.into()
+            || owed <= RUNTIME.samples_out_of_reach()
             || (is_signalled && !was_read && RUNTIME.is_driver_held())
         {
             return false;

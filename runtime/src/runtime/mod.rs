@@ -13,7 +13,7 @@ mod start;
 mod subscriber;
 mod worker;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 pub use reports::{report, reset};
@@ -23,6 +23,7 @@ use self::round::Reading;
 use self::worker::Worker;
 use crate::clock::Tick;
 use crate::cuda::MarkerPair;
+use crate::cuda::cupti::BUFFERS;
 use crate::ledger::Ledger;
 use crate::limits;
 use crate::probe::{Hooks, Shared, Thread};
@@ -38,6 +39,8 @@ struct Runtime {
     worker: Worker,
     /// How many of the host's threads are in a call that may hold up everybody's use of the driver.
     driver_holders: AtomicUsize,
+    /// The error of a kernel's fault that the host has met since the last round, or zero.
+    fault: AtomicU32,
     /// The cause and the fix, if there is a driver and launches are not watched.
     why_unwatched: Mutex<Option<String>>,
 }
@@ -59,6 +62,7 @@ impl Runtime {
             reading: Mutex::new(Reading::new()),
             worker: Worker::default(),
             driver_holders: AtomicUsize::new(0),
+            fault: AtomicU32::new(0),
             why_unwatched: Mutex::default(),
         }
     }
@@ -69,7 +73,7 @@ impl Runtime {
         let closed = shared.streams.take_closed();
         ledger.read_logs(&shared.logs, Tick::now(), closed);
         shared.calls_are_full.store(ledger.calls_held() >= limits::PENDING_CALLS, Relaxed);
-        shared.records_are_full.store(ledger.records_held() >= limits::PENDING_RECORDS, Relaxed);
+        shared.records_are_full.store(records_held(&ledger) >= limits::PENDING_RECORDS, Relaxed);
         ledger
     }
 }
@@ -87,4 +91,8 @@ pub(crate) fn with_thread<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
 /// Starts a thread of ours. Returns whether it could.
 fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     crate::os::spawn(name, || Thread::ignoring(work))
+}
+
+fn records_held(ledger: &Ledger<MarkerPair>) -> usize {
+    ledger.records_held() + BUFFERS.records_out()
 }

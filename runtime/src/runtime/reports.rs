@@ -7,6 +7,7 @@ use super::start::has_started;
 use super::worker::Request;
 use super::{RUNTIME, Runtime};
 use crate::clock::Tick;
+use crate::cuda::Context;
 use crate::probe::Thread;
 use crate::report::{Device, Note, Report, Topic};
 use crate::settings::{rank, settings};
@@ -84,6 +85,17 @@ impl Runtime {
             self.read_events_here(|context| Some(context.handle) == current);
         }
         is_done
+    }
+
+    /// How many samples [`catch_up`](Self::catch_up) can never read on this thread.
+    pub(super) fn samples_out_of_reach(&self) -> usize {
+        let Some(driver) = self.shared.driver.get().filter(|_| self.shared.watching().is_none())
+        else {
+            return 0;
+        };
+        let current = driver.current_context();
+        let is_out_of_reach = |it: &Context| !it.is_primary && Some(it.handle) != current;
+        self.reading.try_lock().map_or(0, |reading| reading.events.count(is_out_of_reach))
     }
 
     pub(super) fn report(&self, with_timeline: bool) -> Report {

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::Runtime;
 use super::worker::Request;
+use super::{Runtime, records_held};
 use crate::clock::Tick;
 use crate::cuda::cupti::{BUFFERS, Cupti};
 use crate::cuda::{Context, Driver, EventReader};
@@ -42,13 +42,16 @@ impl Runtime {
         let (cupti, reading) = (self.shared.watching(), &mut *lock(&self.reading));
         driver.relaxed(|| {
             driver.devices();
+            for context in driver.contexts() {
+                context.forget_if_gone(cupti.is_some());
+            }
             let all_last = cupti.is_some() && reading.green_teardowns == 0;
             // Unwatched, nothing warns us of a reset. So a context in use is left to its own calls.
             let is_due = |unused_for| {
                 cupti.is_some() || request > Request::Routine || unused_for >= IDLE_AFTER
             };
             let had_events = self.read_events(reading, |context, unused_for| {
-                (context.is_primary || all_last) && is_due(unused_for)
+                context.is_closed() || ((context.is_primary || all_last) && is_due(unused_for))
             });
             let had_records = self
                 .shared
@@ -95,14 +98,15 @@ impl Runtime {
         (driver, cupti): (&'static Driver, &Cupti),
         request: Request,
     ) -> bool {
-        let (now, mut forced_because) = (Tick::now(), None);
+        let (now, mut forced_because, mut must_be_back) = (Tick::now(), None, 0);
         let is_due = Duration::from(now.since(reading.flushed_at)) >= IDLE_AFTER;
         if is_due || request > Request::Routine {
             reading.flushed_at = now;
             cupti.check_timestamps();
             let silence = if request == Request::Routine { IDLE_AFTER.into() } else { Nanos(0) };
-            let has_faulted =
-                self.query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)));
+            let has_faulted = self
+                .query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)))
+                | driver.check(self.fault.swap(0, Relaxed)).is_err();
             let ledger = lock(&self.ledger);
             let oldest = ledger.oldest_unrecorded();
             let is_stuck = oldest.is_some_and(|oldest| now.since(oldest) > STUCK_AFTER);
@@ -110,21 +114,26 @@ impl Runtime {
                 _ if has_faulted => Some(Reason::DriverError),
                 Request::GiveUp => Some(Reason::Unfinished),
                 Request::Finish if ledger.has_owned_work_finished() => Some(Reason::Unfinished),
-                _ => (is_stuck && ledger.records_held() > PENDING_RECORDS / 2)
+                _ => (is_stuck && records_held(&ledger) > PENDING_RECORDS / 2)
                     .then_some(Reason::NoRecords),
             };
             drop(ledger);
+            let lent = BUFFERS.lent();
             if oldest.is_some() {
                 cupti.flush(forced_because.is_some());
+                must_be_back = if forced_because.is_some() { lent } else { 0 };
             }
             if is_due && !cupti.was_tracing_used() {
                 cupti.stop_unheld_tracing();
             }
         }
-        if self.shared.records_are_full.load(Relaxed) {
+        if self.shared.records_are_full.load(Relaxed) || !cupti.can_trace() {
             cupti.stop_tracing();
         }
         let mut delivery = BUFFERS.take_delivery();
+        if delivery.complete_through < must_be_back && cupti.is_subscribed() {
+            cupti.note_takeover();
+        }
         if cupti.has_lost_buffers() {
             (delivery.complete_through, delivery.damaged_through) = (u32::MAX, u32::MAX);
         }
@@ -162,7 +171,6 @@ impl Runtime {
                 });
                 self.shared.streams.end_release();
             }
-            context.forget_if_gone(self.shared.watching().is_some());
         }
     }
 
@@ -194,7 +202,7 @@ impl Runtime {
         let _errno = KeepErrno::new();
         let ledger = self.ledger();
         let is_behind =
-            ledger.calls_held() > PENDING_CALLS / 8 || ledger.records_held() > PENDING_RECORDS / 8;
+            ledger.calls_held() > PENDING_CALLS / 8 || records_held(&ledger) > PENDING_RECORDS / 8;
         drop(ledger);
         // The host's threads may fill every core.
         if is_behind {

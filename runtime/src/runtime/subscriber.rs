@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::worker::{POLL_PERIOD, Request};
 use super::{RUNTIME, Runtime, start};
-use crate::cuda::cupti::{Cupti, DriverCall, Effect, Resource, Subscriber};
+use crate::cuda::cupti::{Cupti, DriverCall, Effect, Queues, Resource, Subscriber};
 use crate::cuda::{Context, ContextHandle};
 use crate::os::KeepErrno;
 use crate::probe::Thread;
@@ -76,6 +76,7 @@ impl Runtime {
     fn prepare_for(&self, call: &DriverCall) {
         match call.effect {
             Effect::HoldDriver => _ = self.driver_holders.fetch_add(1, Relaxed),
+            Effect::Queue(Queues::Cooperative, _) => self.prepare_for_cooperative_launch(),
             Effect::DestroyStream => self.shared.streams.close(call.stream()),
             effect if is_teardown(effect) => self.prepare_for_teardown(call),
             _ => {}
@@ -84,6 +85,9 @@ impl Runtime {
 
     #[inline]
     fn recover_from(&self, call: &DriverCall) {
+        if let Some(error) = call.fault() {
+            self.fault.store(error, Relaxed);
+        }
         if matches!(call.effect, Effect::HoldDriver) || is_teardown(call.effect) {
             // Watching may have begun in the middle of the call.
             let _ = self.driver_holders.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
@@ -94,6 +98,16 @@ impl Runtime {
         if matches!(call.effect, Effect::DestroyGreenContext) {
             let green_teardowns = &mut lock(&self.reading).green_teardowns;
             *green_teardowns = green_teardowns.saturating_sub(1);
+        }
+    }
+
+    fn prepare_for_cooperative_launch(&self) {
+        let (Some(driver), Some(cupti)) = (self.shared.driver.get(), watching()) else { return };
+        self.check_devices();
+        cupti.check_cooperative_launch(driver.known_devices().unwrap_or_default());
+        if cupti.is_tracing() && !cupti.can_trace() {
+            let _errno = KeepErrno::new();
+            self.ask_worker(Request::Routine, LONGEST_ROUND);
         }
     }
 

@@ -29,6 +29,9 @@ const VALUE_IN_ATTRIBUTE: usize = 8;
 /// Success, or a capture that was invalidated or left unjoined.
 const ENDS_A_CAPTURE: [u32; 3] = [0, 901, 904];
 
+/// The errors after which a context does no more work.
+const FAULTS: [u32; 11] = [214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719];
+
 pub(super) type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
 /// `CUpti_CallbackData`.
@@ -132,6 +135,12 @@ impl DriverCall<'_> {
     #[inline]
     pub(crate) fn succeeded(&self) -> bool {
         self.status() == Some(0)
+    }
+
+    /// Its error, if that says that a kernel has faulted.
+    #[inline]
+    pub(crate) fn fault(&self) -> Option<u32> {
+        self.status().filter(|status| *status != 0 && FAULTS.contains(status))
     }
 
     pub(crate) fn ended_a_capture(&self) -> bool {

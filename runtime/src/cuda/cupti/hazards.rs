@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Cupti;
-use crate::clock::Tick;
+use crate::clock::{Tick, Timestamp};
 use crate::cuda::Device;
 use crate::os;
 
@@ -69,7 +69,6 @@ impl Cupti {
                 "tracing a cooperative launch under MPS can hang this GPU; run without MPS"
                     .to_owned(),
             );
-            self.stop_tracing();
         }
     }
 
@@ -80,14 +79,24 @@ impl Cupti {
         }
         let offset = self.timestamp().0.wrapping_sub(Tick::now().0);
         let first = *self.clock_offset.get_or_init(|| offset);
-        if u128::from(offset.abs_diff(first)) > LONGEST_CLOCK_STEP.as_nanos() {
-            self.refuse_tracing(
-                "another profiler in this process, such as libtorch's, has taken them over; run \
-                 without it"
-                    .to_owned(),
-            );
-            self.forget_tracing();
+        self.check_clock(Timestamp(offset), Timestamp(first));
+    }
+
+    /// Whether two times that should be close are on one clock.
+    pub(super) fn check_clock(&self, one: Timestamp, other: Timestamp) -> bool {
+        let is_same = u128::from(one.0.abs_diff(other.0)) < LONGEST_CLOCK_STEP.as_nanos();
+        if !is_same {
+            self.note_takeover();
         }
+        is_same
+    }
+
+    pub(crate) fn note_takeover(&self) {
+        self.refuse_tracing(
+            "another profiler in this process, such as libtorch's, has taken them over; run without it"
+                .to_owned(),
+        );
+        self.forget_tracing();
     }
 
     pub(super) fn describe_failure(&self, error: u32) -> String {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::FxHashSet;
@@ -23,6 +23,7 @@ pub(super) const KINDS: [u32; 4] = [CONCURRENT_KERNEL, MEMCPY, MEMSET, PEER_MEMC
 
 /// A buffer comes back only when all its records are complete, so small ones come back sooner.
 const BUFFER_BYTES: usize = 32 * 1024;
+const RECORD_BYTES: usize = 200;
 const SPARE_BUFFERS: usize = 32;
 
 pub(super) type Request = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
@@ -59,6 +60,8 @@ pub(crate) static BUFFERS: LazyLock<Buffers> = LazyLock::new(Buffers::default);
 #[derive(Default)]
 pub(crate) struct Buffers {
     lent: AtomicU32,
+    /// The length of [`State::out`].
+    out: AtomicUsize,
     /// Kernel names are copied out of the records only if they will be shown.
     keeps_names: AtomicBool,
     state: Mutex<State>,
@@ -82,6 +85,11 @@ impl Buffers {
     #[inline]
     pub(crate) fn lent(&self) -> u32 {
         self.lent.load(Ordering::Acquire)
+    }
+
+    /// About how many records CUPTI is holding.
+    pub(crate) fn records_out(&self) -> usize {
+        self.out.load(Ordering::Relaxed) * (BUFFER_BYTES / RECORD_BYTES)
     }
 
     pub(crate) fn take_delivery(&self) -> Delivery {
@@ -118,6 +126,7 @@ pub(super) unsafe extern "C" fn on_request<S: Subscriber>(
         // SAFETY: as above, and the buffer stays in `out` until it comes back.
         unsafe { (*start, *bytes) = (buffer.as_mut_ptr().cast(), BUFFER_BYTES) };
         state.out.insert(BUFFERS.lent.fetch_add(1, Ordering::AcqRel) + 1, buffer);
+        BUFFERS.out.store(state.out.len(), Ordering::Relaxed);
     });
 }
 
@@ -141,6 +150,12 @@ pub(super) unsafe extern "C" fn on_complete<S: Subscriber>(
                 records.extend(unsafe { read(record, with_names) });
             }
         }
+        cupti.check_timestamps();
+        let now = cupti.timestamp();
+        records.retain(|record: &Record| {
+            !cupti.has_lost_buffers()
+                && record.interval.is_none_or(|(_, end)| cupti.check_clock(end, now))
+        });
         let mut state = lock(&BUFFERS.state);
         state.records.append(&mut records);
         if status != NO_MORE_RECORDS {
@@ -149,6 +164,7 @@ pub(super) unsafe extern "C" fn on_complete<S: Subscriber>(
         let serial =
             state.out.iter().find(|(_, out)| out.as_ptr().cast() == start).map(|(&n, _)| n);
         let buffer = serial.and_then(|serial| state.out.remove(&serial));
+        BUFFERS.out.store(state.out.len(), Ordering::Relaxed);
         if state.spare.len() < SPARE_BUFFERS {
             state.spare.extend(buffer);
         }

@@ -92,8 +92,8 @@ fn cause_and_fix(reason: Reason) -> String {
              gpu_timed::report() before that.".into(),
         Reason::DriverError => "the driver returned an error, as it does after a kernel fault. Look for one with \
              compute-sanitizer.".into(),
-        Reason::NoRecords => "CUPTI gave no record of some of the work. A kernel that keeps running holds records \
-             back, so launch it before the first timed call.".into(),
+        Reason::NoRecords => "CUPTI gave no record of some of the work. Call it more than once on one stream, so \
+             that events time it, or synchronise before it returns.".into(),
         Reason::OverlappingReplays => "replays of one capture ran at the same time. Capture the graph once for each \
              stream that it runs on.".into(),
         Reason::Unfinished => "the GPU had not finished when the report was made. Synchronise first to include the work.".into(),

@@ -1,4 +1,4 @@
-//! Captures in which stamps could do harm.
+//! Captures that other streams, threads and calls get mixed up in.
 
 use std::sync::Barrier;
 
@@ -13,22 +13,20 @@ const REPLAYS: u64 = 10;
 
 pub fn add(suite: &mut Suite) {
     let check = |run: &Run| run.measures_replays("on_the_side", REPLAYS, MS);
-    suite
-        .add("captures/joined-by-an-inner-event", joined_by_an_inner_event, check)
-        .also_unwatched();
+    suite.add("captures/joined-by-an-inner-event", joined_by_an_inner_event, check);
     let check = |run: &Run| run.measures("hidden[bystander]", 8, MS, Slack::QueueEmpty);
     suite.add("captures/on-another-thread", on_another_thread, check);
     let check = |run: &Run| run.counts("getter", 0, &[(Reason::NoGpuWork, 101)]);
     suite.add("captures/getters", getters, check);
     let check = |run: &Run| run.counts("capture_and_replay", 1, &[]);
     suite.add("captures/forked-inside-a-call", forked_inside_a_call, check);
-    let check = |run: &Run| run.counts("hidden[eager]", 0, &[(Reason::Captured, 1)]);
+    let check = |run: &Run| run.counts("hidden[eager]", 1, &[]);
     suite.add("captures/eager-work-beside-one", eager_work_beside_one, check);
     let check = |run: &Run| {
-        run.counts("forks_its_stream", 0, &[(Reason::Captured, 2)]);
-        run.says("replays of");
+        run.counts("forks_its_stream", 2 * REPLAYS, &[(Reason::Captured, 2)]);
+        run.reads("forks_its_stream", MS, Slack::QueueEmpty);
     };
-    suite.add("captures/forking-the-named-stream", forking_the_named_stream, check).with_notes();
+    suite.add("captures/forking-the-named-stream", forking_the_named_stream, check);
 }
 
 impl Run {

@@ -46,13 +46,14 @@ pub fn add(suite: &mut Suite) {
     suite.add("exits/fork", forks, check_work).also_unwatched();
 
     let scenario = suite.add("exits/plugin", plugin, check_plugin);
-    scenario.also_unwatched();
+    scenario.env("GPU_TIMED_WATCH", "0").env(PLUGIN_WATCHES, "1");
+    suite.add("exits/plugin/unwatched", plugin, check_plugin).env("GPU_TIMED_WATCH", "0");
     let program = || {
         plugin();
         die_of(libc::SIGTERM);
     };
     let scenario = suite.add("exits/plugin-then-signal", program, check_plugin);
-    scenario.ends(Signal(libc::SIGTERM));
+    scenario.ends(Signal(libc::SIGTERM)).env("GPU_TIMED_WATCH", "0").env(PLUGIN_WATCHES, "1");
 
     for (name, program) in [("closed", closed_stderr as fn()), ("broken", broken_stderr)] {
         let scenario = suite.add(format!("exits/stderr-{name}"), program, check_work);
@@ -214,10 +215,17 @@ fn forks() {
     assert!(!Path::new("report.json").exists(), "a child wrote it");
 }
 
+/// This program has its own copy of the runtime, which must leave CUPTI to the plugin's.
+const PLUGIN_WATCHES: &str = "PLUGIN_WATCHES";
+
 fn plugin() {
     static LANE: OnceLock<Lane> = OnceLock::new();
     extern "C" fn spin() {
         LANE.wait().spin(20 * MS);
+    }
+    if std::env::var_os(PLUGIN_WATCHES).is_some() {
+        // SAFETY: no other thread runs yet.
+        unsafe { std::env::remove_var("GPU_TIMED_WATCH") };
     }
     LANE.get_or_init(|| Gpu::open().legacy());
     for _ in 0..2 {
@@ -237,6 +245,7 @@ fn plugin() {
 
 fn check_plugin(run: &Run) {
     run.measures("plugin_step", 2, 20 * MS, Slack::QueueEmpty);
+    run.equal("busy", run.row("plugin_step").busy_ns.is_some(), run.report.notes.is_empty());
 }
 
 fn closed_stderr() {

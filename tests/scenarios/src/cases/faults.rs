@@ -159,7 +159,7 @@ fn let_go() {
 
 fn check_let_go(run: &Run) {
     run.measures("named[pending]", 10, 3 * MS, Slack::QueueEmpty);
-    run.counts("named[graph]", 6, &[(Reason::Captured, 2)]);
+    run.counts("named[graph]", if run.is_watched { 6 } else { 0 }, &[(Reason::Captured, 2)]);
     run.equal("samples", run.row("no context").samples, 0);
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use gpu_timed::gpu_timed;
-use gpu_timed::report::{Reason, Topic};
+use gpu_timed::report::Reason;
 
 use crate::host::process::{keep_doing, resident_mb};
 use crate::host::{Gpu, Graph, Lane, MS, US, hidden, named, pause, simulator, start_timing};
@@ -11,22 +11,20 @@ use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("graphs/replays", replays, check_replays);
-    scenario.also_unwatched().alone();
+    scenario.alone();
     let scenario = suite.add("graphs/shapes", shapes, check_shapes);
-    scenario.also_unwatched().alone();
-    let scenario = suite.add("graphs/first-call-unnamed", first_unnamed, check_first);
-    scenario.with_notes();
-    let scenario = suite.add("graphs/recapture", recapture, check_recapture);
-    scenario.also_unwatched();
-    let scenario = suite.add("graphs/resets-and-exit", resets, check_resets);
-    scenario.also_unwatched();
+    scenario.alone();
+    suite.add("graphs/first-call-unnamed", first_unnamed, check_first);
+    suite.add("graphs/recapture", recapture, check_recapture);
+    suite.add("graphs/resets-and-exit", resets, check_resets);
     let scenario = suite.add("graphs/replaying-at-exit", at_exit, check_at_exit);
-    scenario.also_unwatched().simulated();
+    scenario.simulated();
     let scenario = suite.add("graphs/left-alone", left_alone, check_left_alone);
-    scenario.env("GPU_TIMED_GRAPHS", " Off").with_notes();
+    scenario.env("GPU_TIMED_GRAPHS", " Off");
+    suite.add("graphs/unwatched", launcher_only, check_launcher_only).env("GPU_TIMED_WATCH", "0");
 }
 
-const STAMPS: Slack = Slack::Nanos(3 * US);
+const REPLAY: Slack = Slack::Nanos(3 * US);
 
 /// The row has one sample for each replay, and each reads `truth`.
 fn replayed(run: &Run, name: &str, captures: u64, replays: u64, truth: u64, slack: Slack) {
@@ -55,7 +53,7 @@ fn replays() {
 }
 
 fn check_replays(run: &Run) {
-    replayed(run, "hidden[20us]", 1, 10_000, 20 * US, STAMPS);
+    replayed(run, "hidden[20us]", 1, 10_000, 20 * US, REPLAY);
     replayed(run, "compute", 1, 10_000, 20 * US, Slack::Nanos(15 * US));
     run.equal("tree", run.paths().join(" "), "compute compute/hidden[20us]".into());
 }
@@ -117,29 +115,21 @@ fn shapes() {
 }
 
 fn check_shapes(run: &Run) {
-    replayed(run, "named[thrice]", 3, 60, 100 * US, STAMPS);
-    replayed(run, "named[left]", 1, 20, 300 * US, STAMPS);
-    replayed(run, "named[right]", 1, 20, 700 * US, STAMPS);
-    replayed(run, "named[branch]", 1, 20, MS, STAMPS);
+    replayed(run, "named[thrice]", 3, 60, 100 * US, REPLAY);
+    replayed(run, "named[left]", 1, 20, 300 * US, REPLAY);
+    replayed(run, "named[right]", 1, 20, 700 * US, REPLAY);
+    replayed(run, "named[branch]", 1, 20, MS, REPLAY);
     replayed(run, "branches", 1, 20, MS, Slack::Nanos(15 * US));
     for name in ["warms_up", "hidden[in warm-up]"] {
         replayed(run, name, 1, 15, 100 * US, Slack::Nanos(8 * US));
         run.equal(name, run.row(name).warmup_calls, 5);
     }
-    let mut updated = vec!["named[updated]"];
-    if run.is_watched {
-        replayed(run, "hidden[unnamed]", 1, 20, 100 * US, STAMPS);
-        updated.push("hidden[updated]");
-    } else {
-        run.has_host_time_only("hidden[unnamed]", 1, Reason::NoStream);
-    }
-    for name in updated {
+    replayed(run, "hidden[unnamed]", 1, 20, 100 * US, REPLAY);
+    for name in ["named[updated]", "hidden[updated]"] {
         run.counts(name, 30, &[(Reason::Captured, 2)]);
         run.reads(name, MS, Slack::QueueEmpty);
     }
-    let reasons = [Reason::Captured, Reason::OverlappingReplays];
-    run.loses_at_most("named[overlapping]", 8, 7, &reasons);
-    run.reads("named[overlapping]", 4 * MS, STAMPS);
+    replayed(run, "named[overlapping]", 1, 7, 4 * MS, REPLAY);
     run.stays_under("named[overlapping]", 4500 * US);
 }
 
@@ -153,10 +143,8 @@ fn first_unnamed() {
     lane.sync();
 }
 
-/// Watching began too late to see the capture start.
 fn check_first(run: &Run) {
-    run.counts("hidden[first]", 0, &[(Reason::Captured, 2)]);
-    run.equal("notes", run.topics(), vec![Topic::Graphs]);
+    replayed(run, "hidden[first]", 2, 10, 100 * US, REPLAY);
 }
 
 const RECAPTURES: u64 = 4_000;
@@ -182,7 +170,7 @@ fn recapture() {
 
 fn check_recapture(run: &Run) {
     let calls = RECAPTURES * CALLS_PER_CAPTURE;
-    replayed(run, "named[again]", calls, calls, 2 * US, STAMPS);
+    replayed(run, "named[again]", calls, calls, 2 * US, REPLAY);
 }
 
 fn resets() {
@@ -212,7 +200,7 @@ fn resets() {
 }
 
 fn check_resets(run: &Run) {
-    run.measures("named[kept]", 7, 100 * US, STAMPS);
+    run.measures("named[kept]", 7, 100 * US, REPLAY);
 }
 
 fn at_exit() {
@@ -228,7 +216,7 @@ fn at_exit() {
 
 fn check_at_exit(run: &Run) {
     run.expect(run.row("named[endless]").samples >= 10, "the replays");
-    run.reads("named[endless]", 100 * US, STAMPS);
+    run.reads("named[endless]", 100 * US, REPLAY);
 }
 
 fn left_alone() {
@@ -246,4 +234,22 @@ fn left_alone() {
 fn check_left_alone(run: &Run) {
     run.counts("named[alone]", 0, &[(Reason::Captured, 1)]);
     run.counts("hidden[alone]", 0, &[(Reason::Captured, 1)]);
+}
+
+#[gpu_timed(stream = lane.stream)]
+fn launches(lane: &Lane, graph: &Graph) {
+    lane.replay(graph, 1);
+}
+
+fn launcher_only() {
+    let lane = Gpu::open().lane();
+    let graph = lane.capture(|| named("captured", &lane, MS));
+    assert_eq!(graph.nodes(), 1);
+    (0..10).for_each(|_| launches(&lane, &graph));
+    lane.sync();
+}
+
+fn check_launcher_only(run: &Run) {
+    run.counts("named[captured]", 0, &[(Reason::Captured, 1)]);
+    run.measures("launches", 10, MS, Slack::QueueEmpty);
 }

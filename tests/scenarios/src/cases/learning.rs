@@ -16,12 +16,11 @@ pub fn add(suite: &mut Suite) {
     suite.add("learning/after-a-declaration", after_a_declaration, check).also_unwatched();
     let check = |run: &Run| run.measures("works_elsewhere", 5, MS, Slack::QueueEmpty);
     suite.add("learning/only-a-wait-on-the-named-stream", only_a_wait, check);
-    let check = |run: &Run| run.equal("from records", run.row("hidden[request]").record_samples, 1);
+    let check = |run: &Run| run.measures("hidden[request]", 10, MS, Slack::Threads);
     suite.add("learning/a-thread-for-each-request", a_thread_for_each_request, check);
     let check = |run: &Run| run.counts("hidden[request]", 40, &[]);
     suite.add("learning/new-threads-on-other-streams", new_threads_on_other_streams, check);
-    let check =
-        |run: &Run| run.counts("works_if", 2, &[(Reason::NoGpuWork, 20), (Reason::FirstWork, 1)]);
+    let check = |run: &Run| run.counts("works_if", 3, &[(Reason::NoGpuWork, 20)]);
     suite.add("learning/late-first-work", late_first_work, check);
 }
 

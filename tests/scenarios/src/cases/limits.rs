@@ -5,7 +5,7 @@ use gpu_timed::report::Reason;
 
 use crate::host::process::{allocated_mb, peak_resident_mb, resident_mb};
 use crate::host::{
-    FOR_EVER, Gpu, Lane, MS, US, hidden, named, on_threads, simulator, start_timing,
+    FOR_EVER, Gpu, Lane, MS, US, hidden, named, named_idle, on_threads, simulator, start_timing,
 };
 use crate::runner::{Run, Slack, Suite};
 
@@ -151,7 +151,7 @@ fn deep_and_wide() {
     let lane = gpu.lane();
     descend(&lane, 2_000);
     hidden("afterwards", &lane, MS);
-    let label = |request: u64| named(&request.to_string(), &lane, 0);
+    let label = |request: u64| named_idle(&request.to_string(), &lane);
     (0..5_000).for_each(label);
     let before = resident_mb();
     (5_000..50_000).for_each(label);

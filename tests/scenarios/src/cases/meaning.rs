@@ -167,6 +167,8 @@ fn behind_a_backlog() {
         });
     });
     // The backlog ends half way through the host's work, and from then the stream waits for it.
+    // Only an event can tell when, so the function has been called before.
+    rig.repeat(1, || call("caught up", || rig.main.spin(6 * MS)));
     rig.repeat(CALLS, || {
         rig.main.spin(4 * MS);
         call("caught up", || {
@@ -179,5 +181,5 @@ fn behind_a_backlog() {
 fn check_behind_a_backlog(run: &Run) {
     run.measures("hidden[queued]", CALLS, 2 * MS, Slack::QueueFull);
     run.measures("call[ahead]", CALLS, 2 * MS, Slack::QueueFull);
-    run.measures("call[caught up]", CALLS, 6 * MS, Slack::Threads);
+    run.measures("call[caught up]", CALLS + 1, 6 * MS, Slack::Threads);
 }

@@ -25,7 +25,6 @@ pub fn add(suite: &mut Suite) {
         add(&format!("full-{name}-nonblocking"), Box::new(program), check_work);
     }
     add("flooded-pipe", Box::new(flooded), check_work);
-    add("slow-reader", Box::new(read_slowly), check_work);
 
     add("stderr-reused", Box::new(|| reuse_stderr(libc::O_CLOEXEC)), |run| {
         check_untouched(run);
@@ -37,6 +36,11 @@ pub fn add(suite: &mut Suite) {
     add("log-truncated", Box::new(|| log_to(false, &[2])), |run| {
         check_log(run, "log.gpu-timed.txt");
     });
+    // These two fork among threads, which leaves the children without kernel records.
+    let scenario = suite.add("outputs/slow-reader", read_slowly, check_work);
+    scenario.simulated().summaries(0).env("GPU_TIMED_WATCH", "0");
+    let scenario = suite.add("outputs/one-path", ranks, check_ranks);
+    scenario.simulated().summaries(RANKS + 1).env("GPU_TIMED_WATCH", "0");
     let program = || read_late(pipe(), true, use_up_descriptors);
     let check = |run: &Run| run.equal("files", run.files().len(), 0);
     suite.add("outputs/no-descriptors", program, check).simulated().summaries(0).without_report();
@@ -44,7 +48,7 @@ pub fn add(suite: &mut Suite) {
 
     let scenario = suite.add("outputs/unread-fifo", unread_fifo, |run| run.says("stopped reading"));
     scenario.simulated().env("GPU_TIMED_OUTPUT", "fifo.json,report.json");
-    suite.add("outputs/one-path", ranks, check_ranks).simulated().summaries(RANKS + 1);
+
     suite.add("outputs/second-run", rerun, check_rerun).simulated().summaries(2);
     let scenario = suite.add("outputs/one-path-with-interval", interval, check_interval);
     scenario.simulated().summaries(2).env("GPU_TIMED_INTERVAL", "100ms");

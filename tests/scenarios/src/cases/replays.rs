@@ -55,7 +55,7 @@ fn launch(label: &str, lane: &Lane, graph: &Graph, times: u64) {
     lane.sync();
 }
 
-#[gpu_timed(label = label)]
+#[gpu_timed(name = "layer", label = label)]
 fn layer(label: &str, body: impl FnOnce()) {
     body();
 }

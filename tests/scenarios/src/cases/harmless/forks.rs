@@ -12,6 +12,7 @@ pub fn add(suite: &mut Suite) {
     };
     suite.add("harmless/fork/daemon", daemon, check);
     suite.add("harmless/fork/server", server, check);
+    suite.add("harmless/fork/after-a-timed-call", after_a_timed_call, check);
 }
 
 fn serve() {
@@ -22,7 +23,6 @@ fn serve() {
 
 /// The runner reads stderr to its end, so it waits for the grandchild.
 fn daemon() {
-    around("configure", || ());
     for _ in 0..2 {
         // SAFETY: the parent ends at once, and an alarm ends the child if it hangs.
         unsafe {
@@ -38,7 +38,6 @@ fn daemon() {
 
 /// The workers end with no summary, so they check their own figures. Then the parent serves too.
 fn server() {
-    around("configure", || ());
     for _ in 0..2 {
         let status = in_fork(|| {
             serve();
@@ -49,5 +48,12 @@ fn server() {
         });
         assert_eq!(status, 99 << 8);
     }
+    serve();
+}
+
+/// The child is not timed, and its GPU work must run all the same.
+fn after_a_timed_call() {
+    around("configure", || ());
+    assert_eq!(in_fork(serve), 99 << 8);
     serve();
 }

@@ -18,13 +18,13 @@ pub fn add(suite: &mut Suite) {
 }
 
 /// A timed call whose stream only watching can find.
-#[gpu_timed(label = label)]
+#[gpu_timed(name = "around", label = label)]
 fn around<T>(label: &str, body: impl FnOnce() -> T) -> T {
     body()
 }
 
 /// A timed call that names its stream.
-#[gpu_timed(label = label, stream = lane.stream)]
+#[gpu_timed(name = "around_on", label = label, stream = lane.stream)]
 fn around_on<T>(label: &str, lane: &Lane, body: impl FnOnce() -> T) -> T {
     body()
 }

@@ -25,7 +25,8 @@ pub fn add(suite: &mut Suite) {
     suite.add("harmless/no-events-for-getters", getters, check).simulated();
     let check = |run: &Run| run.measures("named[pending]", 10, MS, Slack::QueueEmpty);
     let scenario = suite.add("harmless/no-early-readings", no_early_readings, check);
-    scenario.simulated().also_unwatched();
+    // As under compute-sanitizer, which takes an early reading for an error.
+    scenario.simulated().with_notes().env("NVIDIA_PROCESS_INJECTION_XML_TARGET_SETTINGS", "set");
 }
 
 /// No round takes as long as `limit`.

@@ -24,7 +24,7 @@ pub fn add(suite: &mut Suite) {
     let program = || beside_a_free(|_| assert!(!gpu_timed::report().functions.is_empty()));
     suite.add("harmless/report-beside-a-free", program, was_called("named[before]", 3)).alone();
     let scenario = suite.add("harmless/signal-during-a-free", signal, check_ended_at_once);
-    scenario.ends(Ending::Signal(libc::SIGINT)).alone();
+    scenario.ends(Ending::Signal(libc::SIGINT)).with_unfinished().alone();
     suite.add("harmless/exit-beside-a-kernel", exit, check_ended_at_once).alone();
 }
 
