@@ -1,6 +1,7 @@
 //! The CUDA driver library, and its calls that need no context.
 
 use std::ffi::c_char;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use super::context::Context;
@@ -16,6 +17,12 @@ const NOT_READY: u32 = 600;
 pub(super) const CONTEXT_IS_DESTROYED: u32 = 709;
 pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
 const CAPTURE_MODE_RELAXED: u32 = 2;
+
+/// Whether it is one of the errors after which a context does no more work.
+#[inline]
+pub(super) fn is_fault(status: u32) -> bool {
+    matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719)
+}
 
 functions!(Functions {
     driver_get_version = "cuDriverGetVersion"(*mut u32);
@@ -51,6 +58,8 @@ pub(crate) struct Driver {
     /// Those that are alive, or dead and still retained.
     pub(super) contexts: Mutex<Vec<&'static Context>>,
     first_error: OnceLock<String>,
+    /// Whether a call has met a kernel's fault since [`Driver::take_fault`].
+    has_faulted: AtomicBool,
 }
 
 /// Loads the driver once. The error says why there is none.
@@ -72,8 +81,8 @@ impl Driver {
         // SAFETY: the pointer is to a local, and the call works before cuInit.
         match unsafe { (call.driver_get_version)(&raw mut version) } {
             0 => {
-                let (devices, contexts, first_error) = Default::default();
-                Ok(Self { call, version, devices, contexts, first_error })
+                let (devices, contexts, first_error, has_faulted) = Default::default();
+                Ok(Self { call, version, devices, contexts, first_error, has_faulted })
             }
             STUB_LIBRARY => Err(format!(
                 "{name} is the toolkit's stub; take its stubs folder off the library path"
@@ -89,6 +98,7 @@ impl Driver {
             0 => Ok(()),
             CONTEXT_IS_DESTROYED => Err(Reason::ContextDestroyed),
             error => {
+                self.has_faulted.fetch_or(is_fault(error), Relaxed);
                 self.first_error
                     .get_or_init(|| library::error_name(error, self.call.get_error_name));
                 Err(Reason::DriverError)
@@ -100,6 +110,10 @@ impl Driver {
     #[inline]
     pub(super) fn is_ready(&self, status: u32) -> Result<bool, Reason> {
         if status == NOT_READY { Ok(false) } else { self.check(status).map(|()| true) }
+    }
+
+    pub(crate) fn take_fault(&self) -> bool {
+        self.has_faulted.swap(false, Relaxed)
     }
 
     /// The name of the first error that cost a measurement.

@@ -3,10 +3,10 @@
 //! Callbacks keep this up to date, so nothing here calls CUDA.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::stream::hazard;
 use super::{ContextHandle, Stream, StreamHandle, StreamId, StreamKey, StreamKind};
@@ -21,12 +21,14 @@ pub(crate) struct Streams {
     captures: AtomicUsize,
     /// How many things were queued that streams other than their own may have to wait for.
     barriers: AtomicU64,
+    are_many: AtomicBool,
 }
 
 #[derive(Default)]
 struct Known {
     live: FxHashMap<StreamKey, Arc<Stream>>,
-    non_blocking: FxHashSet<StreamHandle>,
+    /// Those seen to be created, and whether each is non-blocking.
+    created: FxHashMap<StreamHandle, bool>,
     /// The stream that each open capture began on.
     capturing: Vec<StreamId>,
     releases: usize,
@@ -41,7 +43,7 @@ impl Streams {
         let known = &mut *lock(&self.known);
         Arc::clone(known.live.entry(key).or_insert_with(|| {
             known.last_number = known.last_number.wrapping_add(1).max(1);
-            let kind = StreamKind::of(key.handle, known.non_blocking.contains(&key.handle));
+            let kind = StreamKind::of(key.handle, known.created.get(&key.handle) == Some(&true));
             let stream = Stream::new(key, StreamId { number: known.last_number, kind }, context);
             let capture = if known.capturing.is_empty() { 0 } else { hazard::CAPTURE };
             let release = if known.releases == 0 { 0 } else { hazard::RELEASE };
@@ -57,9 +59,15 @@ impl Streams {
     pub(crate) fn note_created(&self, handle: StreamHandle, is_non_blocking: bool) {
         // It may have the address of one that went with its context.
         self.close(handle);
-        if is_non_blocking {
-            lock(&self.known).non_blocking.insert(handle);
-        }
+        let mut known = lock(&self.known);
+        known.created.insert(handle, is_non_blocking);
+        self.are_many.store(known.created.len() > gpu_queues(), Relaxed);
+    }
+
+    /// Whether the host has made more streams than the GPU has queues, if only to leave them idle.
+    #[inline]
+    pub(crate) fn are_many(&self) -> bool {
+        self.are_many.load(Relaxed)
     }
 
     #[inline]
@@ -135,7 +143,7 @@ impl Streams {
 
     /// Closes a stream that the host is about to destroy.
     pub(crate) fn close(&self, handle: StreamHandle) {
-        lock(&self.known).non_blocking.remove(&handle);
+        lock(&self.known).created.remove(&handle);
         self.close_where(|stream| !handle.is_default() && stream.key.handle == handle);
     }
 
@@ -207,8 +215,9 @@ impl Known {
 }
 
 fn gpu_queues() -> usize {
-    let chosen = std::env::var("CUDA_DEVICE_MAX_CONNECTIONS");
-    chosen.ok().and_then(|queues| queues.parse().ok()).unwrap_or(DEFAULT_QUEUES)
+    static QUEUES: LazyLock<Option<usize>> =
+        LazyLock::new(|| std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok()?.parse().ok());
+    QUEUES.unwrap_or(DEFAULT_QUEUES)
 }
 
 #[cfg(test)]

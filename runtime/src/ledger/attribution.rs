@@ -137,14 +137,14 @@ impl<M> Ledger<M> {
                         || part.is_some_and(|it| it.stream == Some(stream) || it.has_lane(stream))
                 })
             };
-            let (own, root) = (calls.calls.get(call)?, calls.calls.get(root)?.ticket);
+            let (inner, root) = (calls.calls.get(call)?.ticket, calls.calls.get(root)?.ticket);
             Some(Candidate {
                 waiter,
                 call,
                 began: root.began,
                 row: root.node.row.address(),
+                inner_row: inner.node.row.address(),
                 stream_user: calls.chain(call).find(uses_stream),
-                has_own_work: own.stream.is_some(),
             })
         };
         let threads = self.in_calls.iter().filter(|&&other| other != worker).filter_map(|other| {

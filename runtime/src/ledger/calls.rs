@@ -241,7 +241,8 @@ impl Calls {
         let Call { ticket, sum, .. } = &mut self.calls[part.call];
         let Span { window, doubt } = part.span();
         let events = part.events.as_ref().and_then(|events| events.as_ref().ok());
-        if doubt.0 > 0 && part.busy.intervals().is_empty() && events.is_none() {
+        let lacks_events = matches!(part.events, Some(Err(_))) && part.has_untraced_work;
+        if lacks_events || (doubt.0 > 0 && part.busy.intervals().is_empty() && events.is_none()) {
             let why =
                 part.events.take().and_then(Result::err).filter(|&why| why != Reason::Captured);
             sum.failure = sum.failure.or(why).or(Some(Reason::NoRecords));

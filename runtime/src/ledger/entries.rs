@@ -400,8 +400,12 @@ impl<M> Ledger<M> {
         if state.stack.is_empty() {
             let mut worker = std::mem::take(&mut state.worker);
             worker.waited(|other| {
-                let root = self.threads.get(&other).and_then(|other| other.stack.first());
-                root.is_some_and(|root| self.calls.calls[root.call].ticket.began < wait.began)
+                let stack = self.threads.get(&other).map_or(&[][..], |other| &other.stack);
+                let tickets = stack.iter().map(|frame| self.calls.calls[frame.call].ticket);
+                let begun =
+                    tickets.filter(|it| it.began >= wait.began).map(|it| it.node.row.address());
+                let begun: Vec<_> = begun.collect();
+                (begun.len() < stack.len(), begun)
             });
             self.threads.entry(thread).or_default().worker = worker;
         }

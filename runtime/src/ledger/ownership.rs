@@ -17,14 +17,17 @@ use crate::report::Nanos;
 const SHARED_AFTER: u8 = 3;
 /// A thread that works outside another's calls with a score this low does not work for it.
 const INDEPENDENT_SCORE: i8 = -2;
+/// Threads that run side by side find each other blocked now and then, but not this often.
+const SURE_SCORE: i8 = 3;
 /// A pool's thread that has rested for this long may be put to another use.
 const FORGET_AFTER: Nanos = Nanos(1_000_000_000);
 
 /// Who may be waiting for a thread's work.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Waiter {
     Thread(ThreadId),
     /// All pending futures, since they have no thread to observe.
+    #[default]
     Futures,
 }
 
@@ -37,9 +40,10 @@ pub(super) struct Candidate<K> {
     /// When the waiter's outermost call began, and the address of its row.
     pub(super) began: Tick,
     pub(super) row: usize,
+    /// The address of the row of `call`.
+    pub(super) inner_row: usize,
     /// The innermost of `call` and its callers that uses the work's stream.
     pub(super) stream_user: Option<K>,
-    pub(super) has_own_work: bool,
 }
 
 pub(super) enum Verdict<K> {
@@ -65,6 +69,7 @@ impl PartialEq for Suspicion {
 }
 
 /// What is known of one thread's work beside one waiter.
+#[derive(Default)]
 struct Standing {
     waiter: Waiter,
     /// Above zero, the waiter is blocked when the thread works.
@@ -74,8 +79,13 @@ struct Standing {
     was_outside: bool,
     /// Whether it has worked during one of the waiter's calls.
     has_met: bool,
+    /// Whether it has worked outside the waiter's calls while that was running.
     is_independent: bool,
+    /// Whether it has worked during them while no caller at all was waiting.
+    works_unawaited: bool,
     is_cleared: Arc<AtomicBool>,
+    /// The same for single rows of the waiter's, by address.
+    cleared_rows: FxHashMap<usize, Arc<AtomicBool>>,
 }
 
 impl Standing {
@@ -92,7 +102,10 @@ impl Standing {
     fn is_waiting(&self) -> bool {
         match self.waiter {
             Waiter::Thread(_) => {
-                self.score > 0 && !self.is_independent && self.stretches_outside < SHARED_AFTER
+                self.score > 0
+                    && !self.is_independent
+                    && !self.works_unawaited
+                    && self.stretches_outside < SHARED_AFTER
             }
             Waiter::Futures => self.stretches_outside == 0,
         }
@@ -112,17 +125,7 @@ pub(super) struct Worker {
 impl Worker {
     fn standing(&mut self, waiter: Waiter) -> &mut Standing {
         let place = self.standings.iter().position(|it| it.waiter == waiter).unwrap_or_else(|| {
-            let (score, stretches_outside, was_outside, has_met, is_independent, is_cleared) =
-                Default::default();
-            self.standings.push(Standing {
-                waiter,
-                score,
-                stretches_outside,
-                was_outside,
-                has_met,
-                is_independent,
-                is_cleared,
-            });
+            self.standings.push(Standing { waiter, ..Standing::default() });
             self.standings.len() - 1
         });
         &mut self.standings[place]
@@ -136,13 +139,21 @@ impl Worker {
         self.standings.retain(|standing| standing.waiter != Waiter::Thread(ended));
     }
 
-    /// A thread that others do not wait for, and that is still at it when their calls are over, has
-    /// work of its own.
-    pub(super) fn waited(&mut self, is_in_call_since: impl Fn(ThreadId) -> bool) {
-        for standing in self.standings.iter().filter(|standing| standing.score <= INDEPENDENT_SCORE)
-        {
-            if matches!(standing.waiter, Waiter::Thread(other) if !is_in_call_since(other)) {
-                standing.is_cleared.store(true, Relaxed);
+    /// A thread that others do not wait for, and that is in the middle of its work when their calls
+    /// begin or end, has work of its own.
+    ///
+    /// `since_then` tells of a thread whether it has been in one call all along, and gives the rows of
+    /// the calls that it has begun meanwhile.
+    pub(super) fn waited(&mut self, since_then: impl Fn(ThreadId) -> (bool, Vec<usize>)) {
+        for standing in &mut self.standings {
+            if let Waiter::Thread(other) = standing.waiter
+                && (standing.works_unawaited || standing.score <= INDEPENDENT_SCORE)
+            {
+                let (was_in_call, begun) = since_then(other);
+                standing.is_cleared.fetch_or(!was_in_call, Relaxed);
+                for row in begun {
+                    standing.cleared_rows.entry(row).or_default().store(true, Relaxed);
+                }
             }
         }
     }
@@ -152,8 +163,8 @@ impl Worker {
         if self.worked.is_some_and(|(_, last)| now.since(last) > FORGET_AFTER) {
             (self.worked, self.has_own_calls) = (None, false);
             for standing in &mut self.standings {
-                (standing.stretches_outside, standing.was_outside, standing.is_independent) =
-                    (0, false, false);
+                (standing.stretches_outside, standing.was_outside) = (0, false);
+                (standing.is_independent, standing.works_unawaited) = (false, false);
             }
         }
         let (since, _) = *self.worked.insert((self.worked.map_or(now, |(since, _)| since), now));
@@ -163,8 +174,11 @@ impl Worker {
                 standing.note_outside();
             }
         }
+        let is_unawaited =
+            open.iter().all(|it| self.standing(it.waiter).score <= INDEPENDENT_SCORE);
         for candidate in open {
             let standing = self.standing(candidate.waiter);
+            standing.works_unawaited |= is_unawaited;
             // It was at work before the waiter could be observed.
             let is_new =
                 !standing.has_met && standing.score == 0 && standing.stretches_outside == 0;
@@ -222,12 +236,17 @@ impl Peers {
             return Verdict::Owner(owner);
         }
         let suspects = open.iter().zip(&ranked).map(|(candidate, &(rank, _))| {
+            let least_score = if worker.has_own_calls { SURE_SCORE } else { 1 };
             let standing = worker.standing(candidate.waiter);
-            let is_likely = Some(rank) == best
-                || standing.score > 0
-                || (candidate.waiter == Waiter::Futures && !candidate.has_own_work);
+            let is_likely =
+                Some(rank) == best || (standing.score >= least_score && !standing.works_unawaited);
             let by_thread = (!is_likely).then(|| Arc::clone(&standing.is_cleared));
-            let by_rows = row.map(|row| Arc::clone(self.flag(row, candidate.row)));
+            let by_rows = match row {
+                Some(row) => Some(Arc::clone(self.flag(row, candidate.row))),
+                None => (!is_likely).then(|| {
+                    Arc::clone(standing.cleared_rows.entry(candidate.inner_row).or_default())
+                }),
+            };
             (candidate.call, Suspicion([by_thread, by_rows]))
         });
         let suspects: Vec<_> = suspects.filter(|(_, suspicion)| suspicion.stands()).collect();

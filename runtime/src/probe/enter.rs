@@ -209,9 +209,14 @@ impl Thread {
         begin: &mut Begin,
     ) -> Option<Arc<Stream>> {
         let can_trace = cupti.can_trace();
+        if self.frames.is_empty() && self.is_awaited_on_records() {
+            // Its caller's span has to cover it, which takes one clock for both.
+            needs.tracing = Tracing::ForGpuTime;
+        }
         let plan = &self.places[part.place].plan;
         let (is_quiet, expects_work) = (plan.is_quiet(), plan.expects_work());
-        let mut stream = plan.settled_stream().cloned();
+        let settled = plan.settled_stream(self.shared.streams.are_many());
+        let mut stream = if can_trace { settled } else { plan.last_stream() }.cloned();
         if stream.is_none() {
             // With no records to fall back on, the name is the only way to time a first call.
             let trusts_name = plan.is_new() && !can_trace && self.streams.launches() > 0;

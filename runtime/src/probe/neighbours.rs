@@ -207,6 +207,13 @@ impl Thread {
         *next_look = Tick(now.0 + (*looks * GAP_STEP).min(asked * LONGEST_GAP));
     }
 
+    /// Whether a call on another thread that is timed from records may be waiting for this one.
+    #[inline]
+    pub(super) fn is_awaited_on_records(&self) -> bool {
+        let mut observed = self.neighbours.observed.iter();
+        observed.any(|(other, score)| *score > 0 && other.cover() == Cover::RECORDS)
+    }
+
     /// Whether a call on another thread, or a pending future, may need this launch's record.
     #[inline]
     pub(super) fn is_launch_awaited(&self, stream: StreamId) -> bool {

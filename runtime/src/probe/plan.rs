@@ -43,9 +43,17 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// The stream of the last call, if it had just one.
+    pub(super) fn last_stream(&self) -> Option<&Arc<Stream>> {
+        self.stream.as_ref().filter(|_| self.streak > 0)
+    }
+
+    /// Among many streams, one call says too little, and one stray event can hold up the others.
     #[inline]
-    pub(super) fn settled_stream(&self) -> Option<&Arc<Stream>> {
-        self.stream.as_ref().filter(|_| self.streak >= self.needed_streak)
+    pub(super) fn settled_stream(&self, is_one_of_many: bool) -> Option<&Arc<Stream>> {
+        self.stream
+            .as_ref()
+            .filter(|_| self.streak >= self.needed_streak + u32::from(is_one_of_many))
     }
 
     pub(super) fn is_new(&self) -> bool {
@@ -75,7 +83,7 @@ impl Plan {
             _ => self.streak = 0,
         }
         if had_events {
-            self.needed_streak = self.needed_streak.saturating_mul(2);
+            self.needed_streak = (self.needed_streak * 2).min(1 << 30);
         }
     }
 
@@ -118,10 +126,10 @@ mod tests {
         let mut plan = Plan::default();
         for (needed, miss) in [(1, Used::None), (2, Used::Several), (4, Used::None)] {
             for _ in 0..needed {
-                assert!(plan.settled_stream().is_none());
+                assert!(plan.settled_stream(false).is_none());
                 plan.learn(&Used::One(&stream), false);
             }
-            assert!(plan.settled_stream().is_some());
+            assert!(plan.settled_stream(false).is_some());
             plan.learn(&miss, true);
         }
     }

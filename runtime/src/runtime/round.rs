@@ -104,14 +104,13 @@ impl Runtime {
             reading.flushed_at = now;
             cupti.check_timestamps();
             let silence = if request == Request::Routine { IDLE_AFTER.into() } else { Nanos(0) };
-            let has_faulted = self
-                .query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)))
-                | driver.check(self.fault.swap(0, Relaxed)).is_err();
+            self.query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)));
+            let _ = driver.check(self.fault.swap(0, Relaxed));
             let ledger = lock(&self.ledger);
             let oldest = ledger.oldest_unrecorded();
             let is_stuck = oldest.is_some_and(|oldest| now.since(oldest) > STUCK_AFTER);
             forced_because = match request {
-                _ if has_faulted => Some(Reason::DriverError),
+                _ if driver.take_fault() => Some(Reason::DriverError),
                 Request::GiveUp => Some(Reason::Unfinished),
                 Request::Finish if ledger.has_owned_work_finished() => Some(Reason::Unfinished),
                 _ => (is_stuck && records_held(&ledger) > PENDING_RECORDS / 2)
@@ -138,27 +137,27 @@ impl Runtime {
             (delivery.complete_through, delivery.damaged_through) = (u32::MAX, u32::MAX);
         }
         let had_any = !delivery.records.is_empty();
-        self.ledger().add_records(delivery, forced_because, now);
+        let mut ledger = self.ledger();
+        ledger.add_records(delivery, forced_because, now);
+        if forced_because == Some(Reason::DriverError) {
+            ledger.give_up_on_untraced_work();
+        }
         had_any
     }
 
-    /// Tells the ledger which of them are idle. Returns whether a kernel has faulted.
-    fn query_silent_streams(&self, driver: &'static Driver, silent_since: Tick) -> bool {
+    /// Tells the ledger which of them are idle.
+    fn query_silent_streams(&self, driver: &'static Driver, silent_since: Tick) {
         let silent = lock(&self.ledger).silent_streams(silent_since);
-        let mut has_faulted = false;
         if silent.is_empty() || self.shared.watching().is_none() {
-            return false;
+            return;
         }
         for stream in self.shared.streams.with_ids(&silent) {
             let asked = Tick::now();
-            let is_idle = stream.enter(driver).and_then(|live| live.is_idle());
-            has_faulted |= is_idle == Err(Reason::DriverError);
-            if is_idle == Ok(true) || is_idle == Err(Reason::DriverError) {
+            if stream.enter(driver).and_then(|live| live.is_idle()) == Ok(true) {
                 let answered = Tick::now();
                 self.ledger().found_idle(stream.id, (asked, answered));
             }
         }
-        has_faulted
     }
 
     fn let_go_of_idle_contexts(&self, reading: &mut Reading, after: Duration) {

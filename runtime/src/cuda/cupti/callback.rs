@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::calls::{Effect, StreamArgument, WATCHED_CALLS, WatchedCall};
 use super::{Cupti, Functions};
+use crate::cuda::driver::is_fault;
 use crate::cuda::{ContextHandle, DeviceHandle, GraphHandle, NodeHandle, StreamHandle};
 
 const DRIVER_DOMAIN: u32 = 1;
@@ -28,9 +29,6 @@ const VALUE_IN_ATTRIBUTE: usize = 8;
 
 /// Success, or a capture that was invalidated or left unjoined.
 const ENDS_A_CAPTURE: [u32; 3] = [0, 901, 904];
-
-/// The errors after which a context does no more work.
-const FAULTS: [u32; 11] = [214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719];
 
 pub(super) type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const c_void);
 
@@ -140,7 +138,7 @@ impl DriverCall<'_> {
     /// Its error, if that says that a kernel has faulted.
     #[inline]
     pub(crate) fn fault(&self) -> Option<u32> {
-        self.status().filter(|status| *status != 0 && FAULTS.contains(status))
+        self.status().filter(|status| is_fault(*status))
     }
 
     pub(crate) fn ended_a_capture(&self) -> bool {

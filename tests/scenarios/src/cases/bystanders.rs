@@ -11,9 +11,20 @@ pub fn add(suite: &mut Suite) {
         let check = move |run: &Run| check_loader(run, name == "timed");
         suite.add(format!("bystanders/{name}-loader"), move || beside(load), check).alone();
     }
+    let check = |run: &Run| {
+        is_unchanged(run, "call[backward]", CALLS);
+        run.equal("marks", run.row("call[backward]").lower_bounds.len(), 0);
+    };
+    suite
+        .add("bystanders/back-to-back-steps", back_to_back_steps, check)
+        .alone()
+        .with_lower_bounds();
     let check = |run: &Run| is_unchanged(run, "call[first]", 1);
     suite.add("bystanders/during-the-first-call", during_the_first_call, check).alone();
-    suite.add("bystanders/a-thread-in-its-own-call", own_call, check_own_call).alone();
+    suite
+        .add("bystanders/a-thread-in-its-own-call", own_call, check_own_call)
+        .alone()
+        .with_lower_bounds();
 }
 
 const CALLS: u64 = 9;
@@ -146,5 +157,29 @@ fn own_call() {
 fn check_own_call(run: &Run) {
     is_unchanged(run, "call[request]", CALLS);
     run.measures("call[serve]", 1, 2 * KERNEL * CALLS, Slack::Threads);
+    // The server is blocked whenever a request works, so only its own figure is in doubt.
+    run.equal("marks", run.row("call[request]").lower_bounds.len(), 0);
     run.has_paths(&["call[request]", "call[serve]", "hidden[prepare]"]);
+}
+
+/// The caller is hardly ever outside a call, and is blocked on its real helper for most of each.
+fn back_to_back_steps() {
+    let rig = Rig::open();
+    start_timing();
+    let stay = |loader: &Loader| (0..15).for_each(|_| loader.see_a_launch());
+    call("start", || {
+        Loader::beside(&rig.side, Lane::spin, |loader| {
+            stay(loader);
+            rig.repeat(1, || rig.delegate(Wait::Futex, || rig.main.spin(US)));
+            for _ in 0..CALLS {
+                call("backward", || {
+                    rig.delegate(Wait::Futex, move || {
+                        rig.main.spin(KERNEL);
+                        stay(loader);
+                    });
+                });
+                rig.main.sync();
+            }
+        });
+    });
 }

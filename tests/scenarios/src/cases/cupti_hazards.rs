@@ -1,7 +1,7 @@
 //! Where CUPTI is unsafe or untrue, the host runs on, no figure is wrong, and a note says why.
 
 use gpu_timed::gpu_timed;
-use gpu_timed::report::Topic;
+use gpu_timed::report::{Reason, Topic};
 
 use crate::host::{Gpu, Lane, MS, hidden, named, simulator};
 use crate::runner::{Run, Slack, Suite};
@@ -73,7 +73,8 @@ fn check(run: &Run) {
             run.times(&name, Some(stats.clone()), MS, Slack::QueueEmpty);
         }
     }
-    run.counts("named[after]", 5, &[]);
+    // A takeover shows only in what becomes of the next records.
+    run.loses_at_most("named[after]", 5, 1, &[Reason::NoRecords]);
     run.expect(run.topics().contains(&Topic::Watching), "a note about watching");
 }
 

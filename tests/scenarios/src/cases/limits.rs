@@ -164,8 +164,8 @@ fn check_deep_and_wide(run: &Run) {
     run.reads("descend", MS, Slack::Nanos(MS));
     run.expect(run.paths().contains(&"hidden[afterwards]".into()), "a root row");
     let lost = 50_000 - LABELS as u64;
-    run.counts("named[(past limit)]", 0, &[(Reason::TooManyRows, lost)]);
-    run.counts("named[0]", 2, &[]);
+    run.counts("named_idle[(past limit)]", 0, &[(Reason::TooManyRows, lost)]);
+    run.equal("the first label", run.row("named_idle[0]").calls, 2);
     run.says("128 deep");
     run.says("256 labels");
 }

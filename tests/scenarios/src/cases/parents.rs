@@ -18,10 +18,12 @@ pub fn add(suite: &mut Suite) {
         ("of-no-call", of_no_call, check_no_call),
         ("two-callers", || two_callers(true), check_chosen),
     ] {
+        // Each of two callers is blocked while the other works, which may mark either.
+        let has_peers = name == "two-callers";
         let scenario = suite.add(format!("parents/{name}"), program, check);
-        scenario.alone();
+        scenario.alone().expects_lower_bounds = has_peers;
         let scenario = suite.add(format!("parents/{name}/traced"), program, check);
-        scenario.alone().env("GPU_TIMED_KERNELS", "1");
+        scenario.alone().env("GPU_TIMED_KERNELS", "1").expects_lower_bounds = has_peers;
     }
     for (name, program, check) in [
         ("a-caller-that-spins", (|| polls(Wait::Spin)) as fn(), check_polls as fn(&Run)),

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fastrand::Rng;
-use gpu_timed::report::{Function, Reason};
+use gpu_timed::report::{Function, Reason, Shortfall};
 use gpu_timed::{Report, gpu_timed};
 
 use super::faults::RUNTIME_CALLS;
@@ -24,7 +24,7 @@ pub fn add(suite: &mut Suite) {
         let check = |run: &crate::runner::Run| run.says("samples:");
         let scenario = suite.add(name, move || play(seed, has_errors), check);
         scenario.also_unwatched().simulated().env("GPU_SIM_IDEAL", "1");
-        scenario.expects_notes = has_errors;
+        scenario.with_lower_bounds().expects_notes = has_errors;
         scenario.is_long = seed >= 8;
         if seed % 8 >= 6 {
             scenario.env("GPU_TIMED_KERNELS", "1").with_notes();
@@ -151,8 +151,13 @@ fn play(seed: u64, has_errors: bool) {
     }
     for _ in 0..ROUNDS {
         let round = random.u64(..u64::MAX / 2);
-        on_threads(random.u64(1..=4), |thread| {
+        let threads = random.u64(1..=4);
+        let ready = std::sync::Barrier::new(threads as usize);
+        on_threads(threads, |thread| {
             let (mut random, lanes) = (Rng::with_seed(round + thread), [gpu.lane(), gpu.lane()]);
+            // The simulator's one lock blocks threads, and a new one could pass for their helper.
+            start_timing();
+            ready.wait();
             for _ in 0..ACTIONS_PER_THREAD {
                 act(&mut random, &roots, &lanes);
                 assert_eq!(current_context(), Some(gpu.context.cu_ctx()));
@@ -201,6 +206,9 @@ fn compare(report: &Report, root: &Call, call: &Call, has_errors: bool) {
 
     let is_short = has_errors && row.replay_samples < replayed;
     assert!(row.replay_samples == replayed || is_short, "{told}");
+
+    // Threads that block each other may be taken for helpers, but nothing else is in doubt.
+    assert!(row.lower_bounds.keys().all(|&cause| cause == Shortfall::OtherThreads), "{told}");
 
     let truth = call.truth();
     for (kind, stats) in [("gpu", &row.gpu_ns), ("busy", &row.busy_ns)] {

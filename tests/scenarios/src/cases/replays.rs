@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpu_timed::gpu_timed;
+use gpu_timed::report::Reason;
 
 use crate::host::{CAPTURE_MODES, Gpu, Graph, Lane, MS, ROUNDS, US, hidden, named, on_threads};
 use crate::runner::{Run, Slack, Suite};
@@ -208,7 +209,9 @@ fn while_loop() {
 
 /// The body may go unmeasured, but it must not read one round for a whole replay.
 fn check_loop(run: &Run) {
-    run.measures("launch[loop]", 5, ROUNDS * MS, Slack::Nanos(MS));
+    // A first call is timed from records, and the loop has none of its own.
+    run.loses_at_most("launch[loop]", 5, 1, &[Reason::NoRecords]);
+    run.reads("launch[loop]", ROUNDS * MS, Slack::Nanos(MS));
     let busy = run.row("launch[loop]").busy_ns;
     run.expect(busy.is_none_or(|busy| busy.min.0 >= ROUNDS * MS), "no partial busy time");
     let body = run.row("named[body]").gpu_ns;

@@ -56,7 +56,7 @@ pub fn on_threads(count: u64, work: impl Fn(u64) + Sync) {
     });
 }
 
-/// Gets the runtime's start, which waits for the GPU, out of the way.
+/// Starts the runtime, and shows that this thread makes calls of its own.
 #[gpu_timed]
 pub fn start_timing() {}
 

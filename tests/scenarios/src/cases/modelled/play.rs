@@ -21,7 +21,7 @@ pub fn play(program: &'static Program) {
     for action in &program.actions {
         // Working outside the calls is what tells these two from a helper.
         for thread in [bystander, lender] {
-            thread.run(Wait::Futex, move |_| player.rig.side.spin(US));
+            thread.run(Wait::Spin, move |_| player.rig.side.spin(US));
         }
         match action {
             &Action::Call { root, shift } => Player { shift, ..player }.call(&program.roots[root]),
@@ -57,7 +57,7 @@ impl Player {
                 });
             }
             &Step::Bystander(nanos) => {
-                self.bystander.run(Wait::Futex, move |_| self.rig.side.spin(nanos));
+                self.bystander.run(Wait::Spin, move |_| self.rig.side.spin(nanos));
             }
         }
     }

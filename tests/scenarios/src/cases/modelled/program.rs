@@ -118,7 +118,8 @@ impl Draw {
             5 if has_helpers => Step::Lend(self.steps(1..3, depth, false)),
             6 | 7 => Step::Pause(self.nanos()),
             8 => Step::Sync(stream),
-            9 => Step::Bystander(8 * self.nanos()),
+            // A thread that the caller is blocked on is a helper.
+            9 if has_helpers => Step::Bystander(8 * self.nanos()),
             _ => self.spin(stream),
         }
     }
