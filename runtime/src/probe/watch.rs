@@ -112,9 +112,9 @@ impl Thread {
         }
         self.in_driver.held_up = 0;
         if queues.is_work() && self.needs_record(&stream) && !self.holds_tracing {
-            let began = (!cupti.is_tracing()).then(Tick::now);
+            let began = (!cupti.is_tracing()).then(|| cupti.timestamp());
             self.hold_tracing(cupti);
-            let micros = began.map_or(0, |began| Tick::now().since(began).0 / 1_000);
+            let micros = began.map_or(0, |began| cupti.timestamp().since(began).0 / 1_000);
             self.in_driver.held_up = micros.try_into().unwrap_or(u16::MAX);
         }
         self.in_driver.is_traced = cupti.is_tracing();
