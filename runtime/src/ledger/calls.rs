@@ -252,7 +252,8 @@ impl Calls {
         span.add(window);
         part.busy.intervals().iter().for_each(|&interval| span.add(interval));
         // Its events saw only one of its streams, so they can only show that it took longer.
-        let unseen = events.map_or(Nanos(0), |events| events.elapsed.since(span.total()));
+        let unseen =
+            events.map_or(Nanos(0), |events| events.elapsed.since(span.total())).min(doubt);
         sum.by_events += unseen;
         sum.doubt += doubt.since(unseen);
         sum.has_work = true;

@@ -182,6 +182,11 @@ impl<M> Ledger<M> {
         launches.count() + self.calls.calls.values().filter(|call| call.holds == 0).count()
     }
 
+    /// Whether the records of traced kernels have stopped coming, as when another profiler takes them.
+    pub(crate) fn are_records_missing(&self) -> bool {
+        self.streams.records.missing_in_a_row >= 8
+    }
+
     /// When the oldest launch was made that still waits for its records.
     pub(crate) fn oldest_unrecorded(&self) -> Option<Tick> {
         self.streams.oldest_waiting()

@@ -68,6 +68,8 @@ pub(super) struct Records {
     /// Operations, their replays and records.
     held: usize,
     swept_at: Tick,
+    /// How many kernels in a row have had no record at all.
+    pub(super) missing_in_a_row: usize,
 }
 
 impl Records {
@@ -79,6 +81,7 @@ impl Records {
             untimed_because: Reason::NoRecords,
             held: 0,
             swept_at: Tick::default(),
+            missing_in_a_row: 0,
         }
     }
 
@@ -129,6 +132,10 @@ impl Records {
             (Queues::Graph, None) => false,
             _ => !is_damaged,
         };
+        if launch.queues == Queues::Kernel {
+            self.missing_in_a_row =
+                if all.is_empty() && !is_damaged { self.missing_in_a_row + 1 } else { 0 };
+        }
         let are_timed = all.iter().all(|record| record.interval.is_some());
         // Work that is still going to finish is bounded by what follows it, like any with no record.
         let failure =

@@ -209,6 +209,9 @@ impl Thread {
         begin: &mut Begin,
     ) -> Option<Arc<Stream>> {
         let can_trace = cupti.can_trace();
+        if self.frames.is_empty() {
+            self.presence.clear_stream();
+        }
         if self.frames.is_empty() && self.is_awaited_on_records() {
             // Its caller's span has to cover it, which takes one clock for both.
             needs.tracing = Tracing::ForGpuTime;

@@ -53,7 +53,7 @@ pub(super) struct Presence {
     is_in_driver: AtomicBool,
     /// Whether another thread has found it blocked in a call while that one worked.
     is_waited_on: AtomicBool,
-    /// The number of the stream that it last named or launched on.
+    /// The number of the stream that its open calls last named or launched on, or zero.
     stream: AtomicU32,
     /// How often another thread may have worked for it where its events do not reach.
     help: AtomicU32,
@@ -82,6 +82,11 @@ impl Presence {
     #[inline]
     pub(super) fn set_stream(&self, stream: StreamId) {
         self.stream.store(stream.number, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn clear_stream(&self) {
+        self.stream.store(0, Relaxed);
     }
 
     #[inline]

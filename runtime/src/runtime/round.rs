@@ -139,6 +139,9 @@ impl Runtime {
         let had_any = !delivery.records.is_empty();
         let mut ledger = self.ledger();
         ledger.add_records(delivery, forced_because, now);
+        if ledger.are_records_missing() && cupti.can_trace() && driver.first_error().is_none() {
+            cupti.note_takeover();
+        }
         if forced_because == Some(Reason::DriverError) {
             ledger.give_up_on_untraced_work();
         }

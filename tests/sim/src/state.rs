@@ -104,6 +104,10 @@ impl Gpu {
         Moment { reading, real, gate: None }
     }
 
+    pub fn latest_reading(&self) -> u64 {
+        self.threads.iter().map(|thread| thread.clock).max().unwrap_or(0)
+    }
+
     /// Notes that this thread has seen `moment` pass.
     pub fn catch_up(&mut self, moment: Moment) {
         let thread = self.thread();

@@ -2,6 +2,7 @@
 
 use crate::capture::Position;
 use crate::clock::Moment;
+use crate::control::knobs;
 use crate::cupti::{Params, traced};
 use crate::entry::{Out, call, enter, query, wait};
 use crate::error::{Code, NOT_READY, Result, STREAM_CAPTURE_UNSUPPORTED};
@@ -180,7 +181,9 @@ extern "C" fn cuStreamGetId(stream: Handle, id: Out<usize>) -> Code {
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
     call("cuStreamQuery", |gpu| {
         let (_, idle) = gpu.idle_at(stream)?;
-        idle.is_reached().then_some(()).ok_or(NOT_READY)
+        // For exact readings, a query must not tell of a time that no thread's clock has got to.
+        let is_past = !knobs().is_ideal || idle.reading <= gpu.latest_reading();
+        (idle.is_reached() && is_past).then_some(()).ok_or(NOT_READY)
     })
 }
 

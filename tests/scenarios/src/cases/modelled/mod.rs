@@ -21,10 +21,9 @@ pub fn add(suite: &mut Suite) {
         let play = move || play::play(Box::leak(program().into()));
         let scenario = suite.add(name, play, move |run| check(run, &program(), is_traced));
         scenario.simulated().env("GPU_SIM_IDEAL", "1").is_long = seed >= 12;
+        scenario.with_lower_bounds();
         if is_traced {
             scenario.env("GPU_TIMED_KERNELS", "1");
-        } else {
-            scenario.with_lower_bounds();
         }
     }
 }
@@ -49,17 +48,20 @@ fn check(run: &Run, program: &Program, is_traced: bool) {
 fn check_times(run: &Run, name: &str, row: &Function, truth: &Truth) {
     let calls = truth.times.len() as u64;
     run.equal(&format!("{name}: calls and samples"), [row.calls, row.samples], [calls; 2]);
-    // A call may be marked when it first strays to another stream, and so may those around it.
+    // A call may be marked when it strays to another stream, or is timed from records behind work
+    // that has none.
     let marks: u64 = row.lower_bounds.values().sum();
     let is_excused = row.lower_bounds.keys().all(|&cause| cause == Shortfall::UntracedWork);
     let expected = format!("{name}: few marks, not {:?}", row.lower_bounds);
-    run.expect(is_excused && marks <= truth.family, &expected);
+    run.expect(is_excused && marks <= truth.family + calls / 4, &expected);
 
     let Some(gpu) = &row.gpu_ns else { return };
     let mut times = truth.times.clone();
     times.sort_unstable();
     // A marked call may read anything up to its true time. Every other must be exact.
     let exact = &times[..times.len().saturating_sub(marks as usize)];
+    // From records, a wait of up to 20 µs for another stream may pass for backlog.
+    let unseen = if row.record_samples > 0 { 20_000 } else { 0 };
     let last = |times: &[u64]| times.last().copied().unwrap_or(0);
     for (what, read, least, most, summed) in [
         ("total", gpu.total.0, exact.iter().sum(), times.iter().sum(), calls),
@@ -67,7 +69,7 @@ fn check_times(run: &Run, name: &str, row: &Function, truth: &Truth) {
         ("max", gpu.max.0, last(exact), last(&times), 1),
     ] {
         // An elapsed time is an f32 of milliseconds.
-        let is_right = read + 4 * summed >= least && read <= most + 4 * summed;
+        let is_right = read + 4 * summed + unseen >= least && read <= most + 4 * summed;
         run.expect(is_right, &format!("{name}: a {what} of {least} to {most} ns, not {read}"));
     }
 }
