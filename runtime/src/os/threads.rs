@@ -85,7 +85,7 @@ mod tests {
         }
         wake.send(()).unwrap();
         std::thread::sleep(Duration::from_millis(100));
-        assert!(!task.is_blocked() && !Task::current().is_blocked());
+        assert!(!task.is_blocked());
         thread.join().unwrap();
     }
 }

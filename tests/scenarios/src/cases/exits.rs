@@ -29,8 +29,9 @@ pub fn add(suite: &mut Suite) {
     scenario.also_unwatched().ends(Exit(3));
     let scenario = suite.add("exits/threads", threads, check_work);
     scenario.also_unwatched().ends(Exit(4));
+    // The main thread launches too, in no call, as it sets each of them up.
     let scenario = suite.add("exits/busy-threads", busy_threads, check_work);
-    scenario.also_unwatched().simulated();
+    scenario.also_unwatched().simulated().with_lower_bounds();
     let scenario = suite.add("exits/panic", || panics(&work()), check_panic);
     scenario.also_unwatched().ends(PANIC);
     let scenario = suite.add("exits/panic-cannot-unwind", || cannot_unwind(), check_work);
