@@ -24,6 +24,8 @@ pub(crate) struct Context {
     retained: Mutex<bool>,
     /// Set only while `retained` is, so that a timed call need not lock.
     kept: AtomicBool,
+    /// Whether the host has given back a reference since we took ours.
+    pub(crate) was_released: AtomicBool,
 }
 
 /// Proof that a context is alive, and will be until this is dropped. Events are used only with one.
@@ -71,6 +73,7 @@ impl Context {
                 spare_events: Mutex::default(),
                 retained: Mutex::new(false),
                 kept: AtomicBool::new(false),
+                was_released: AtomicBool::new(false),
             }));
             contexts.push(context);
             context
@@ -139,6 +142,7 @@ impl Context {
         }
         let mut retained = lock(&self.retained);
         if !self.is_kept() && std::mem::take(&mut *retained) {
+            self.was_released.store(false, Ordering::Relaxed);
             release_primary(self.driver, self.device);
         }
     }

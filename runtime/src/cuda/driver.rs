@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::device::Device;
@@ -16,6 +17,7 @@ const NO_DEVICE: u32 = 100;
 const NOT_READY: u32 = 600;
 pub(super) const CONTEXT_IS_DESTROYED: u32 = 709;
 pub(super) const STREAM_CAPTURE_IMPLICIT: u32 = 906;
+const DISABLE_TIMING: u32 = 2;
 const CAPTURE_MODE_RELAXED: u32 = 2;
 
 /// Whether it is one of the errors after which a context does no more work.
@@ -44,6 +46,7 @@ functions!(Functions {
     stream_query = "cuStreamQuery"(StreamHandle);
     exchange_capture_mode = "cuThreadExchangeStreamCaptureMode"(*mut u32);
     event_create = "cuEventCreate"(*mut EventHandle, u32);
+    event_destroy = "cuEventDestroy_v2"(EventHandle);
     event_record = "cuEventRecord_ptsz"(EventHandle, StreamHandle);
     event_query = "cuEventQuery"(EventHandle);
     event_elapsed = "cuEventElapsedTime_v2" | "cuEventElapsedTime"(*mut f32, EventHandle, EventHandle);
@@ -52,6 +55,8 @@ functions!(Functions {
 /// The loaded driver.
 pub(crate) struct Driver {
     pub(super) call: Functions,
+    /// From CUDA 12.5 on.
+    ctx_record_event: Option<unsafe extern "C" fn(ContextHandle, EventHandle) -> u32>,
     /// The CUDA version that it supports, as 1000 × major + 10 × minor.
     pub(super) version: u32,
     pub(super) devices: OnceLock<Vec<Device>>,
@@ -82,7 +87,18 @@ impl Driver {
         match unsafe { (call.driver_get_version)(&raw mut version) } {
             0 => {
                 let (devices, contexts, first_error, has_faulted) = Default::default();
-                Ok(Self { call, version, devices, contexts, first_error, has_faulted })
+                // SAFETY: the field has the function's signature from the C header.
+                let ctx_record_event =
+                    unsafe { library::find(library, &["cuCtxRecordEvent"]) }.ok();
+                Ok(Self {
+                    call,
+                    ctx_record_event,
+                    version,
+                    devices,
+                    contexts,
+                    first_error,
+                    has_faulted,
+                })
             }
             STUB_LIBRARY => Err(format!(
                 "{name} is the toolkit's stub; take its stubs folder off the library path"
@@ -174,6 +190,26 @@ impl Driver {
         // SAFETY: this pops what was pushed above.
         unsafe { (self.call.ctx_pop)(&raw mut popped) };
         result
+    }
+
+    /// Whether all the work of the current context is seen to finish. Asking would destroy any capture.
+    pub(crate) fn drains_within(&self, patience: Duration) -> bool {
+        let (Some(record), Some(context)) = (self.ctx_record_event, self.current_context()) else {
+            return false;
+        };
+        let (mut event, began) = (EventHandle::default(), Instant::now());
+        // SAFETY: the context is current, and the event lives only inside this block.
+        unsafe {
+            if (self.call.event_create)(&raw mut event, DISABLE_TIMING) != 0 {
+                return false;
+            }
+            let mut status = if record(context, event) == 0 { NOT_READY } else { NOT_INITIALIZED };
+            while status == NOT_READY && began.elapsed() < patience {
+                status = (self.call.event_query)(event);
+            }
+            (self.call.event_destroy)(event);
+            status == 0
+        }
     }
 
     /// Runs `work` in relaxed capture mode, where it cannot invalidate a capture on any thread.

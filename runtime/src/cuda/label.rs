@@ -10,6 +10,11 @@ pub(crate) struct StreamId {
     pub(crate) kind: StreamKind,
 }
 
+impl StreamId {
+    /// No watched stream is this one.
+    pub(crate) const NONE: Self = Self { number: 0, kind: StreamKind::NonBlocking };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum StreamKind {
     Legacy,

@@ -228,12 +228,9 @@ impl LiveStream<'_> {
         })
     }
 
-    /// Whether its work is known to be done. Needs relaxed capture mode.
+    /// Whether its work is known to be done. Needs relaxed capture mode, and for a per-thread stream
+    /// its own thread.
     pub(crate) fn is_idle(&self) -> Result<bool, Reason> {
-        // Only its own thread can name a per-thread stream.
-        if self.stream.id.kind == StreamKind::PerThread {
-            return Ok(false);
-        }
         // SAFETY: the stream is alive.
         self.call(|driver, stream| driver.is_ready(unsafe { (driver.call.stream_query)(stream) }))
     }

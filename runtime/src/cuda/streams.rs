@@ -32,6 +32,8 @@ struct Known {
     /// The stream that each open capture began on.
     capturing: Vec<StreamId>,
     releases: usize,
+    /// Whether launches may go unwatched, so that any blocking stream may have work.
+    has_unseen_work: bool,
     /// Those that have ended since [`Streams::take_closed`].
     closed: Vec<StreamId>,
     last_number: u32,
@@ -62,6 +64,15 @@ impl Streams {
         let mut known = lock(&self.known);
         known.created.insert(handle, is_non_blocking);
         self.are_many.store(known.created.len() > gpu_queues(), Relaxed);
+        if known.has_unseen_work && !is_non_blocking {
+            known.review_legacy_streams();
+        }
+    }
+
+    pub(crate) fn expect_unseen_work(&self) {
+        let mut known = lock(&self.known);
+        known.has_unseen_work = true;
+        known.review_legacy_streams();
     }
 
     /// Whether the host has made more streams than the GPU has queues, if only to leave them idle.
@@ -194,12 +205,19 @@ impl Known {
         }
     }
 
+    fn review_legacy_streams(&self) {
+        let legacy = self.live.values().filter(|stream| stream.id.kind == StreamKind::Legacy);
+        legacy.for_each(|stream| self.review(stream.seen_in));
+    }
+
     /// Works out the hazards that come from which streams a context uses.
     fn review(&self, context: Option<ContextHandle>) {
         let streams = self.live.values().filter(|stream| stream.seen_in == context);
         let working = streams.clone().filter(|stream| stream.has_worked.load(Relaxed));
         let is_crowded = working.clone().count() > gpu_queues();
-        let has_blocking = working.clone().any(|stream| stream.id.kind.is_blocking());
+        let has_blocking = working.clone().any(|stream| stream.id.kind.is_blocking())
+            || (self.has_unseen_work
+                && self.created.values().any(|is_non_blocking| !is_non_blocking));
         for stream in streams {
             if is_crowded {
                 stream.hazards.fetch_or(hazard::CROWDED, Relaxed);

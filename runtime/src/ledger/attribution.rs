@@ -52,11 +52,11 @@ impl<M> Ledger<M> {
         }
 
         let graph = self.threads.get_mut(&thread).and_then(|thread| thread.graph.take());
-        let replays = graph.as_ref().map_or_else(Vec::new, |(graph, launcher)| {
-            self.count_replays(graph, *launcher, innermost, (at, is_traced))
-        });
+        let replays = graph
+            .as_ref()
+            .map_or_else(Vec::new, |replay| self.count_replays(replay, innermost, (at, is_traced)));
         if is_traced {
-            let graph = graph.map(|(graph, _)| graph);
+            let graph = graph.map(|replay| replay.graph);
             self.streams.add_traced(Operation { at, launch: *launch, owners, graph, replays });
         } else {
             self.streams.add_untraced(launch, at);

@@ -11,9 +11,10 @@ use super::ownership::{Suspicion, Verdict, Worker};
 use super::part::Part;
 use super::tally::Ticket;
 use crate::clock::{Moment, Tick, Timestamp};
+use crate::cuda::StreamId;
 use crate::limits;
 use crate::log::{
-    Begin, CallId, End, Entry, Event, Executable, Following, Method, Opening, ThreadId, Wait,
+    Begin, CallId, End, Entry, Event, Following, Method, Opening, Replay, ThreadId, Wait,
 };
 use crate::report::{Nanos, Reason};
 use crate::tree::{Node, Phase};
@@ -29,7 +30,7 @@ pub(super) struct ThreadState<M> {
     pub(super) suspects: Vec<(CallKey, Suspicion)>,
     /// For the entry that comes next.
     markers: Option<Result<M, Reason>>,
-    pub(super) graph: Option<(Arc<Executable>, Option<&'static Node>)>,
+    pub(super) graph: Option<Replay>,
     name: Option<Arc<str>>,
     counters: Vec<Counter>,
 }
@@ -93,7 +94,9 @@ impl<M> Ledger<M> {
             _ => Reason::NoGpuWork,
         };
         let Some(ended) = following.take(|next| match next.event {
-            Event::End(ended, End { was_alone: true, was_cut_off: false, .. }) if ended == id => {
+            Event::End(ended, End { was_alone: true, was_cut_off: false, lapse: None, .. })
+                if ended == id =>
+            {
                 Some(next.at)
             }
             _ => None,
@@ -105,6 +108,7 @@ impl<M> Ledger<M> {
             phase: opening.phase,
             recursive: opening.is_recursive,
             began: at,
+            weight: opening.weight,
         };
         if let Some(tally) = self.figures.tally(ticket) {
             tally.count(ticket, Some(ended.since(at)));
@@ -167,16 +171,23 @@ impl<M> Ledger<M> {
                 }
             }
             Event::Unshared(id) => self.unshare(id),
-            Event::FutureEnds { call, is_complete } => {
+            Event::FutureEnds { call, is_complete, has_lapsed } => {
                 let Some(call) = self.futures.remove(&call) else { return };
                 self.pending.remove(&call);
+                if has_lapsed && self.threads.len() > 1 {
+                    self.calls.calls[call].suspicions.push((Suspicion::default(), StreamId::NONE));
+                }
                 let failure = &mut self.calls.calls[call].sum.failure;
                 if !is_complete && *failure != Some(Reason::SampledOut) {
                     *failure = Some(Reason::Cancelled);
                 }
                 self.returned(call);
             }
-            Event::Graph(graph, launcher) => state.graph = Some((graph, launcher)),
+            Event::Graph(replay) => state.graph = Some(replay),
+            Event::Gap => {
+                self.streams.add_gap(at);
+                self.peers.watched_since = at;
+            }
             Event::Launch(launch) => self.launched(thread, at, &launch),
             Event::Captured => {
                 for frame in &state.stack {
@@ -217,7 +228,7 @@ impl<M> Ledger<M> {
     }
 
     fn open_call(&mut self, opening: Opening, caller: Option<CallKey>, began: Tick) -> CallKey {
-        let Opening { mut node, mut phase, is_recursive: mut recursive } = opening;
+        let Opening { mut node, mut phase, is_recursive: mut recursive, weight } = opening;
         if let Some(caller) = caller.and_then(|caller| self.calls.calls.get(caller))
             && (caller.is_grafted || (node.parent.is_none() && !recursive))
         {
@@ -227,7 +238,7 @@ impl<M> Ledger<M> {
             recursive = std::ptr::eq(node, caller.node);
         }
         let is_grafted = !std::ptr::eq(node, opening.node);
-        self.calls.open(Ticket { node, phase, recursive, began }, caller, is_grafted)
+        self.calls.open(Ticket { node, phase, recursive, began, weight }, caller, is_grafted)
     }
 
     fn begin_part(
@@ -272,10 +283,16 @@ impl<M> Ledger<M> {
         own.host += at.since(part.began.tick);
         // What went to a stream that it uses itself is inside its span, whoever owns it.
         own.suspicions.retain(|&(_, stream)| own.is_async || !part.has_lane(stream));
-        let has_work = !part.lanes.is_empty() || part.method == Method::UnwatchedEvents;
+        let has_work =
+            !part.lanes.is_empty() || part.method == Method::UnwatchedEvents || end.lapse.is_some();
+        part.has_untraced_work |= end.lapse.is_some();
+        part.lapse = end.lapse;
         part.failure = match part.method {
             Method::Unmeasured(reason) => Some(reason),
             _ if end.was_cut_off => Some(Reason::NoRecords),
+            _ if end.lapse.is_some() && part.lanes.is_empty() && markers.is_none() => {
+                Some(Reason::SampledOut)
+            }
             _ if has_work && is_full => Some(Reason::Backlog),
             _ => part.failure,
         };
@@ -425,7 +442,12 @@ impl<M> Ledger<M> {
             self.end(
                 thread,
                 id,
-                End { timestamp: Timestamp::UNREAD, was_alone: false, was_cut_off: false },
+                End {
+                    timestamp: Timestamp::UNREAD,
+                    was_alone: false,
+                    was_cut_off: false,
+                    lapse: None,
+                },
                 at,
             );
         }

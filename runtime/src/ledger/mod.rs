@@ -136,6 +136,11 @@ impl<M> Ledger<M> {
         self.advance();
     }
 
+    /// For when CUPTI starts its numbers over. No launch may be waiting for records.
+    pub(crate) fn forget_unclaimed_records(&mut self) {
+        self.streams.records.forget_unclaimed();
+    }
+
     /// The streams to ask the driver about, since nothing has been heard of their work since `before`.
     pub(crate) fn silent_streams(&self, before: Tick) -> Vec<StreamId> {
         self.streams.silent(before)

@@ -159,8 +159,8 @@ impl Worker {
     }
 
     /// Notes work at `now`, while exactly these calls are open.
-    fn works<K>(&mut self, now: Tick, open: &[Candidate<K>]) {
-        if self.worked.is_some_and(|(_, last)| now.since(last) > FORGET_AFTER) {
+    fn works<K>(&mut self, (now, watched_since): (Tick, Tick), open: &[Candidate<K>]) {
+        if self.worked.is_some_and(|(_, last)| now.since(last.max(watched_since)) > FORGET_AFTER) {
             (self.worked, self.has_own_calls) = (None, false);
             for standing in &mut self.standings {
                 (standing.stretches_outside, standing.was_outside) = (0, false);
@@ -192,11 +192,15 @@ impl Worker {
 
 /// Which functions have been seen to run beside which, as a server's requests do.
 #[derive(Default)]
-pub(super) struct Peers(FxHashMap<(usize, usize), Arc<AtomicBool>>);
+pub(super) struct Peers {
+    flags: FxHashMap<(usize, usize), Arc<AtomicBool>>,
+    /// A thread cannot be said to have rested while launches were not watched.
+    pub(super) watched_since: Tick,
+}
 
 impl Peers {
     fn flag(&mut self, row: usize, beside: usize) -> &Arc<AtomicBool> {
-        self.0.entry((row, beside)).or_default()
+        self.flags.entry((row, beside)).or_default()
     }
 
     /// A call of `row` has outlasted the call of `beside` that it began in.
@@ -213,7 +217,7 @@ impl Peers {
         may_own: impl Fn(K) -> bool,
         encloses: impl Fn(K, K) -> bool,
     ) -> Verdict<K> {
-        worker.works(now, open);
+        worker.works((now, self.watched_since), open);
         open.retain(|it| {
             may_own(it.call) && row.is_none_or(|row| !self.flag(row, it.row).load(Relaxed))
         });

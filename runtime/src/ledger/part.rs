@@ -12,7 +12,7 @@ use super::streams::Streams;
 use super::timeline::SpanId;
 use crate::clock::{Interval, Moment, Tick, Timestamp};
 use crate::cuda::{DeviceHandle, EventReading, StreamId};
-use crate::log::{Launch, Method};
+use crate::log::{Lapse, Launch, Method};
 use crate::report::{Nanos, Reason};
 
 /// A call that makes a stream for each step would gather them for ever.
@@ -55,6 +55,7 @@ pub(super) struct Part {
     /// Whether it needs records for its GPU time.
     pub(super) is_on_records: bool,
     pub(super) has_untraced_work: bool,
+    pub(super) lapse: Option<Lapse>,
     /// The latest of its lanes' starts and ends, each at the earliest and at the latest.
     start: Interval,
     end: Interval,
@@ -99,6 +100,7 @@ impl Part {
             failure: None,
             is_on_records: method == Method::Records,
             has_untraced_work: false,
+            lapse: None,
             start: Interval::default(),
             end: Interval::default(),
             busy: Coverage::default(),
@@ -174,8 +176,11 @@ impl Part {
             for lane in &mut self.lanes {
                 let at = ended.map_or(Tick(lane.last_launch.0 + 1), |ended| ended.tick);
                 lane.span.1 = lane.span.1.max(floor);
-                self.unreached += 1;
-                streams.add_mark(lane.stream, Mark { part, is_start: false, at });
+                // Nothing tells where unwatched work ends, so the call is taken to end as it returns.
+                if self.lapse.is_none() {
+                    self.unreached += 1;
+                    streams.add_mark(lane.stream, Mark { part, is_start: false, at });
+                }
             }
         }
         self.lanes.iter().for_each(|lane| streams.add_user(lane.stream, -1));
@@ -227,6 +232,9 @@ impl Part {
         let mut doubt = start.since(self.start.0) + self.end.1.since(window.1);
         if self.has_untraced_work {
             doubt += start.since(self.lanes.iter().map(|lane| lane.span.0).min().unwrap_or(start));
+        }
+        if self.lapse == Some(Lapse::MaybeBusy) {
+            doubt += window.1.since(window.0);
         }
         let allowed = NEGLIGIBLE.max(Nanos(window.1.since(window.0).0 / 20));
         Span { window, doubt: if doubt > allowed { doubt } else { Nanos(0) } }

@@ -56,6 +56,10 @@ impl Untraced {
         Self { first: at, last: at, is_work }
     }
 
+    pub(super) fn unseen(first: Tick, last: Tick) -> Self {
+        Self { first, last, is_work: true }
+    }
+
     fn extend(&mut self, later: Self) {
         self.last = self.last.max(later.last);
         self.is_work |= later.is_work;

@@ -112,6 +112,11 @@ impl Records {
         }
     }
 
+    pub(super) fn forget_unclaimed(&mut self) {
+        self.by_correlation.clear();
+        self.held = 0;
+    }
+
     /// Whether no more of its records can come.
     pub(super) fn are_in(&self, Operation { launch, .. }: &Operation) -> bool {
         let has_one = || {

@@ -9,16 +9,14 @@ use super::tally::{Sample, Source, Ticket};
 use crate::clock::Tick;
 use crate::cuda::cupti::Record;
 use crate::cuda::{DeviceHandle, StreamLabel};
-use crate::log::Executable;
+use crate::log::Replay;
 use crate::report::{Nanos, Reason};
-use crate::tree::Node;
 
 impl<M> Ledger<M> {
     /// They go under the call that owns the launch. Returns the tickets of those that wait for records.
     pub(super) fn count_replays(
         &mut self,
-        graph: &Executable,
-        launcher: Option<&'static Node>,
+        &Replay { ref graph, launcher, weight }: &Replay,
         owner: Option<PartKey>,
         (began, is_traced): (Tick, bool),
     ) -> Vec<Ticket> {
@@ -36,10 +34,12 @@ impl<M> Ledger<M> {
             let node = self.graft(call.node, parent);
             let phase = node.row.next_phase(caller.map_or(is_in_warmup, |it| it.phase.is_warmup()));
             let recursive = parent.is_some_and(|parent| std::ptr::eq(parent, node));
-            let ticket = Ticket { node, phase, recursive, began };
+            let ticket = Ticket { node, phase, recursive, began, weight: weight.max(1) };
             if let Some(tally) = self.figures.tally(ticket) {
                 tally.count(ticket, None);
-                if !is_traced {
+                if weight == 0 {
+                    tally.settle_unmeasured(ticket, Reason::SampledOut);
+                } else if !is_traced {
                     let is_full = self.streams.records.held() >= crate::limits::PENDING_RECORDS / 2;
                     tally.settle_unmeasured(
                         ticket,
@@ -49,7 +49,7 @@ impl<M> Ledger<M> {
             }
             tickets.push(ticket);
         }
-        tickets.retain(|_| is_traced);
+        tickets.retain(|_| is_traced && weight > 0);
         tickets
     }
 }

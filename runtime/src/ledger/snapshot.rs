@@ -134,7 +134,7 @@ fn without_totals(mut function: Function) -> Function {
     let Function { gpu_ns, busy_ns, host_ns, warmup, .. } = &mut function;
     let all = [gpu_ns, busy_ns, host_ns, &mut warmup.gpu_ns, &mut warmup.host_ns];
     for stats in all.into_iter().flatten() {
-        stats.total = Nanos(0);
+        (stats.total, stats.passed_over) = (Nanos(0), Nanos(0));
     }
     function
 }

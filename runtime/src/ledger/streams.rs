@@ -29,19 +29,38 @@ pub(super) struct Streams {
     pub(super) records: Records,
     /// When any work is known to have been running.
     pub(super) busy: Coverage,
+    /// When launches first went unwatched at the earliest, and when they last did.
+    gaps: Option<(Tick, Tick)>,
+    last_launch: Tick,
 }
 
 impl Streams {
     pub(super) fn new() -> Self {
         let (by_number, turns, busy) = Default::default();
-        Self { by_number, turns, records: Records::new(), busy }
+        Self {
+            by_number,
+            turns,
+            records: Records::new(),
+            busy,
+            gaps: None,
+            last_launch: Tick::default(),
+        }
     }
 
     /// Call this first for each launch. Notes the wait that the legacy and blocking streams imply.
     pub(super) fn prepare(&mut self, launch: &Launch, at: Tick) {
         let Launch { stream: id, context, .. } = *launch;
-        let new = || Stream { id, context, queue: Queue::default(), users: 0, is_closed: false };
-        let queue = &mut self.by_number.entry(id.number).or_insert_with(new).queue;
+        self.last_launch = at;
+        let stream = self.by_number.entry(id.number).or_insert_with(|| {
+            let mut queue = Queue::default();
+            self.gaps.inspect(|&(from, until)| {
+                queue.push(Item::Untraced(Untraced::unseen(from, until)))
+            });
+            Stream { id, context, queue, users: 0, is_closed: false }
+        });
+        // CUPTI numbers the contexts anew when it is restarted.
+        stream.context = context;
+        let queue = &mut stream.queue;
         if id.kind != StreamKind::NonBlocking {
             let (legacy, blocking) = self.turns.entry(context).or_default();
             let (own, other) =
@@ -50,6 +69,14 @@ impl Streams {
             if other > queue.last_queued.max(queue.finished_through) {
                 queue.push(Item::Untraced(Untraced::new(other, false)));
             }
+        }
+    }
+
+    /// Any stream may have got work since the last launch that was seen.
+    pub(super) fn add_gap(&mut self, until: Tick) {
+        self.gaps = Some((self.gaps.map_or(self.last_launch, |(from, _)| from), until));
+        for stream in self.by_number.values_mut() {
+            stream.queue.push(Item::Untraced(Untraced::unseen(self.last_launch, until)));
         }
     }
 

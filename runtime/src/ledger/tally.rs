@@ -26,6 +26,8 @@ pub(super) struct Ticket {
     /// Its direct caller is the same node, whose time already includes it.
     pub(super) recursive: bool,
     pub(super) began: Tick,
+    /// How many calls it stands for.
+    pub(super) weight: u32,
 }
 
 /// A call's GPU time.
@@ -89,7 +91,7 @@ impl Tally {
             stats = &mut self.warmup_host;
         }
         if let Some(host) = host {
-            stats.add(host, ticket.recursive);
+            stats.add_weighted(host, ticket.recursive, ticket.weight);
         }
     }
 
@@ -106,6 +108,9 @@ impl Tally {
     pub(super) fn settle_unmeasured(&mut self, ticket: Ticket, reason: Reason) {
         if !ticket.phase.is_warmup() {
             self.add_unmeasured(reason, 1);
+            if reason == Reason::NoGpuWork {
+                self.gpu.add_nothing(ticket.weight);
+            }
         }
     }
 
@@ -136,7 +141,7 @@ impl Tally {
             return;
         }
         self.samples[source as usize] += 1;
-        self.gpu.add(gpu, ticket.recursive);
+        self.gpu.add_weighted(gpu, ticket.recursive, ticket.weight);
         self.doubts = (self.doubts.0 + u64::from(doubt.0 > 0), self.doubts.1 + doubt);
         for (sum, amount) in [(&mut self.bytes, work.bytes), (&mut self.flops, work.flops)] {
             let amount = Some(amount).filter(|amount| (0.0..1e30).contains(amount));
@@ -194,7 +199,9 @@ impl Tally {
     pub(super) fn figures(&self) -> Function {
         let [event_samples, record_samples, replay_samples] = self.samples;
         let samples = self.samples.iter().sum();
-        let gpu_ns = self.gpu.build();
+        let passed_over = self.unmeasured.iter().find(|(reason, _)| *reason == Reason::SampledOut);
+        let passed_over = passed_over.map_or(0, |&(_, calls)| calls);
+        let gpu_ns = self.gpu.build_passing_over(passed_over);
         let suspected =
             self.suspicions.iter().filter(|(it, _)| it.stands()).map(|(_, calls)| calls);
         // Doubt that could not move the total by a hundredth is not worth a mark.
@@ -219,7 +226,7 @@ impl Tally {
             lower_bounds,
             gpu_ns,
             busy_ns: self.busy.build(),
-            host_ns: self.host.build(),
+            host_ns: self.host.build_passing_over(passed_over),
             event_samples,
             record_samples,
             replay_samples,

@@ -53,9 +53,13 @@ pub(crate) enum Event<M> {
     FutureEnds {
         call: CallId,
         is_complete: bool,
+        /// Whether launches went unwatched while it was pending.
+        has_lapsed: bool,
     },
-    /// For the launch that comes next, with the node of the call that makes it.
-    Graph(Arc<Executable>, Option<&'static Node>),
+    /// For the launch that comes next.
+    Graph(Replay),
+    /// Launches have gone unwatched, until now.
+    Gap,
     Launch(Launch),
     /// Work went into a graph instead of running.
     Captured,
@@ -74,11 +78,13 @@ pub(crate) struct Opening {
     pub(crate) phase: Phase,
     /// Its direct caller is the same node, whose time already includes it.
     pub(crate) is_recursive: bool,
+    /// How many calls it stands for.
+    pub(crate) weight: u32,
 }
 
 impl Opening {
     pub(crate) fn skipped(node: &'static Node) -> Self {
-        Self { node, phase: Phase::default(), is_recursive: false }
+        Self { node, phase: Phase::default(), is_recursive: false, weight: 1 }
     }
 }
 
@@ -120,6 +126,24 @@ pub(crate) struct End {
     pub(crate) was_alone: bool,
     /// CUPTI stopped reporting while it ran.
     pub(crate) was_cut_off: bool,
+    /// Set if its later launches went unwatched, to spare the budget.
+    pub(crate) lapse: Option<Lapse>,
+}
+
+/// The state of a call's last known stream when it returned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lapse {
+    Idle,
+    MaybeBusy,
+}
+
+/// The launch of a graph.
+pub(crate) struct Replay {
+    pub(crate) graph: Arc<Executable>,
+    /// The node of the call that launches it.
+    pub(crate) launcher: Option<&'static Node>,
+    /// How many launches it stands for, or zero if sampling passes over the calls in it.
+    pub(crate) weight: u32,
 }
 
 /// The `bytes` and `flops` of a call. Not a number where it has none.

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::budget::cost;
 use super::graphs::Captured;
 use super::places::{Found, Place, PlaceId};
+use super::sampler::Rate;
 use super::thread::{Frame, Needs, Role, Start, Thread, Timing, Tracing};
 use super::{Call, StreamChoice};
 use crate::clock::{Tick, Timestamp};
@@ -39,7 +41,7 @@ impl Thread {
             self.declared.push(id, stream.hold(), true);
         }
         if let Some(place) = self.admit(call, label) {
-            if self.skips(place, call) {
+            if self.skips(place) {
                 self.skip(id, place);
             } else {
                 self.measure(id, place, call);
@@ -64,19 +66,32 @@ impl Thread {
 
     /// Whether sampling passes over the call. A captured one stands for all its replays.
     #[inline(always)]
-    pub(super) fn skips(&mut self, place: PlaceId, call: &Call) -> bool {
-        let one_in = settings().sample.unwrap_or(call.sample);
-        one_in > 1
+    pub(super) fn skips(&mut self, place: PlaceId) -> bool {
+        let skips = self.places[place].sampler.is_in_gap()
             && !self.caller_is_in_warmup()
-            && self.places[place].node.row.is_warm()
-            && !self.shared.streams.are_capturing()
-            && self.places[place].plan.skips(one_in, &mut self.random)
+            && !self.shared.streams.are_capturing();
+        if skips {
+            self.places[place].sampler.pass_over();
+        }
+        skips
+    }
+
+    /// How many of a row's calls to measure from here on.
+    #[inline]
+    pub(super) fn rate(&self, sample: u64, is_new: bool) -> Rate {
+        match (settings().sample.unwrap_or(sample), self.shared.budget.row_share()) {
+            (0, Some(share)) if !is_new => Rate::Costing(share),
+            (one_in, _) => Rate::OneIn(one_in),
+        }
     }
 
     #[inline(always)]
     fn skip(&mut self, id: CallId, place: PlaceId) {
         let Place { node, skipped, .. } = &self.places[place];
-        let (node, skipped) = (*node, skipped.as_ref().filter(|_| !self.presence.is_waited_on()));
+        let (node, skipped) = (
+            *node,
+            skipped.as_ref().filter(|_| !(self.presence.is_waited_on() | self.may_be_helping)),
+        );
         let role = match skipped {
             Some(skipped) => {
                 skipped.store(skipped.load(Relaxed) + 1, Relaxed);
@@ -111,7 +126,7 @@ impl Thread {
         let captured = self.captured(node, amounts);
         let _errno = KeepErrno::new();
         self.prepare();
-        let opening = self.opening(node);
+        let opening = self.opening(place, call);
         let is_warmup = opening.phase.is_warmup();
         let (now, begin) = self.begin(Part { id, place, stream: call.stream, is_warmup, captured });
         self.log.write(now, Event::Call(id, opening, begin));
@@ -131,8 +146,8 @@ impl Thread {
     }
 
     #[inline]
-    pub(super) fn opening(&self, node: &'static Node) -> Opening {
-        let inherited = self.caller_is_in_warmup();
+    pub(super) fn opening(&mut self, place: PlaceId, call: &Call) -> Opening {
+        let (node, inherited) = (self.places[place].node, self.caller_is_in_warmup());
         // A captured call runs nothing, so the warm-up is left for its replays.
         let phase = if self.is_capturing {
             Phase { inherited, ..Phase::default() }
@@ -140,7 +155,13 @@ impl Thread {
             node.row.next_phase(inherited)
         };
         let is_recursive = self.frames.last().is_some_and(|caller| std::ptr::eq(caller.node, node));
-        Opening { node, phase, is_recursive }
+        let mut weight = 1;
+        if !(phase.is_warmup() || self.places[place].sampler.is_in_gap()) {
+            let rate = self.rate(call.sample, node.row.is_new());
+            weight = self.places[place].sampler.measure(rate, Tick::now, &mut self.random);
+            self.unbilled.1 += 1;
+        }
+        Opening { node, phase, is_recursive, weight }
     }
 
     /// What a graph's nodes will know the call by, if it may add any.
@@ -153,7 +174,8 @@ impl Thread {
     /// Starts the part's clocks and pushes its frame. Returns when it began, and what to log.
     #[inline(always)]
     pub(super) fn begin(&mut self, part: Part) -> (Tick, Begin) {
-        let (shared, mut needs) = (self.shared, self.needs());
+        self.notice_lapse();
+        let (shared, mut needs, spent) = (self.shared, self.needs(), self.spent());
         let mut begin = Begin::SKIPPED;
         let (mut start, mut entered) = (None, None);
         match (shared.driver.get(), shared.watching()) {
@@ -170,6 +192,8 @@ impl Thread {
                 start = marked.ok();
             }
             (Some(driver), Some(cupti)) => {
+                needs.is_watched = true;
+                self.hold_watch(cupti);
                 let stream = self.choose_clock(cupti, &part, &mut needs, &mut begin);
                 if let Some(stream) = stream {
                     start = self.start(driver, stream, *entered.insert(Tick::now())).ok();
@@ -180,9 +204,14 @@ impl Thread {
             }
         }
         let role = match begin.method {
-            Method::Unmeasured(_) => Role::Logged,
+            Method::Unmeasured(_) => {
+                self.places[part.place].sampler.cost = cost::CALL;
+                Role::Logged
+            }
             method => Role::Timed(Timing {
                 place: part.place,
+                spent,
+                has_lapsed: false,
                 launches: self.streams.launches(),
                 help: self.presence.help(),
                 is_watched: method != Method::UnwatchedEvents,
@@ -191,6 +220,7 @@ impl Thread {
                 captured: part.captured,
             }),
         };
+        self.spend(cost::CALL);
         let node = self.places[part.place].node;
         self.push(Frame { id: part.id, node, is_warmup: part.is_warmup, needs, role });
         let now = Tick::now();
@@ -240,8 +270,11 @@ impl Thread {
                 && part.captured.is_none()
         });
         if let Some(stream) = &stream {
-            let plan = &mut self.places[part.place].plan;
-            let is_due = !part.is_warmup && plan.is_busy_due(&mut self.random);
+            let Place { node, plan, .. } = &mut self.places[part.place];
+            // Records slow every later launch, so a row over the budget makes do with the busy that it has.
+            let is_wanted =
+                !part.is_warmup && (node.row.is_new() || !self.shared.budget.is_exceeded());
+            let is_due = is_wanted && plan.is_busy_due(&mut self.random);
             if (is_due || settings().kernels) && can_trace {
                 needs.tracing = needs.tracing.max(Tracing::ForBusy);
             }

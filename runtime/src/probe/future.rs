@@ -1,7 +1,6 @@
 //! Async calls. Each poll is a part of the call, so what other tasks do in between is left out.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::enter::Part;
 use super::graphs::Captured;
@@ -47,10 +46,13 @@ impl Thread {
         };
         let Some(place) = self.admit(call, label) else { return future };
         let node = self.places[place].node;
-        (future.node, future.is_skipped) = (Some(node), self.skips(place, call));
-        let opening = if future.is_skipped { Opening::skipped(node) } else { self.opening(node) };
+        (future.node, future.is_skipped) = (Some(node), self.skips(place));
+        let opening =
+            if future.is_skipped { Opening::skipped(node) } else { self.opening(place, call) };
         future.is_warmup = opening.phase.is_warmup();
-        self.shared.open_futures.fetch_add(1, Relaxed);
+        if let Some(cupti) = self.shared.watching().filter(|_| !future.is_skipped) {
+            self.hold_watch_for_future(cupti, future.id);
+        }
         let now = Tick::now();
         self.log
             .write(now, Event::Future { call: future.id, opening, is_skipped: future.is_skipped });
@@ -95,8 +97,12 @@ impl Thread {
 
     pub(crate) fn close_future(&mut self, future: &OpenFuture, is_complete: bool) {
         if future.node.is_some() {
-            self.shared.open_futures.fetch_sub(1, Relaxed);
-            self.log.write(Tick::now(), Event::FutureEnds { call: future.id, is_complete });
+            let _errno = KeepErrno::new();
+            let cupti = self.shared.watching().filter(|_| !future.is_skipped);
+            let has_lapsed =
+                cupti.is_some_and(|cupti| !self.release_watch_of_future(cupti, future.id));
+            self.log
+                .write(Tick::now(), Event::FutureEnds { call: future.id, is_complete, has_lapsed });
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
+use super::sampler::Sampler;
 use crate::cuda::{GraphHandle, NodeHandle};
 use crate::log::{Amounts, CapturedCall, Executable, ExecutableNode, NodeKind};
 use crate::tree::Node;
@@ -93,6 +94,7 @@ pub(super) struct Graphs {
     nodes: FxHashMap<NodeHandle, GraphNode>,
     in_order: BTreeMap<(GraphHandle, u32), NodeHandle>,
     executables: FxHashMap<GraphHandle, (Vec<ClonedNode>, Arc<Executable>)>,
+    samplers: FxHashMap<GraphHandle, Sampler>,
     last_serial: u64,
 }
 
@@ -201,6 +203,11 @@ impl Graphs {
 
     pub(super) fn destroy(&mut self, executable: GraphHandle) {
         self.executables.remove(&executable);
+        self.samplers.remove(&executable);
+    }
+
+    pub(super) fn sampler(&mut self, executable: GraphHandle) -> &mut Sampler {
+        self.samplers.entry(executable).or_default()
     }
 
     pub(super) fn get(&self, executable: GraphHandle) -> Option<Arc<Executable>> {

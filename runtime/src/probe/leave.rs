@@ -1,12 +1,14 @@
 //! The end of a call: its end marker, and what the next call learns from it.
 
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
 
+use super::budget::cost;
 use super::streams::Used;
 use super::thread::{Frame, Role, Start, Thread, Timing, Tracing};
 use crate::clock::{Tick, Timestamp};
 use crate::cuda::{Context, MarkerPair};
-use crate::log::{CallId, End, Event};
+use crate::log::{CallId, End, Event, Lapse};
 use crate::os::KeepErrno;
 use crate::report::Reason;
 use crate::settings::settings;
@@ -36,20 +38,36 @@ impl Thread {
     #[inline(never)]
     fn end_innermost(&mut self) {
         let now = Tick::now();
+        self.notice_lapse();
         let Some(frame) = self.pop() else { return };
         let was_alone = self.shared.threads.is_alone();
-        let end = End { timestamp: Timestamp::UNREAD, was_alone, was_cut_off: false };
+        let end = End { timestamp: Timestamp::UNREAD, was_alone, was_cut_off: false, lapse: None };
         match frame.role {
             Role::Counted => {}
             Role::Logged => self.log.write(now, Event::End(frame.id, end)),
             Role::Timed(timing) => self.end_timed(frame.id, timing, end, now),
         }
-        if self.holds_tracing && self.release_unneeded_tracing() {
-            // A function that is timed from records will need them again soon.
-            if frame.needs.tracing == Tracing::ForBusy && !settings().kernels {
-                let _errno = KeepErrno::new();
-                self.shared.watching().inspect(|cupti| cupti.stop_unheld_tracing());
-            }
+        if frame.needs.is_watched {
+            self.release_after(frame.needs.tracing);
+        }
+    }
+
+    #[inline]
+    fn release_after(&mut self, tracing: Tracing) {
+        let _errno = KeepErrno::new();
+        // Within the budget, a function that is timed from records will need them again soon.
+        if self.release_unneeded()
+            && (self.shared.budget.is_exceeded()
+                || (tracing == Tracing::ForBusy && !settings().kernels))
+        {
+            self.shared.watching().inspect(|cupti| cupti.stop_unheld_tracing());
+        }
+        // A thread that has launched is not one that runs a stream's callbacks.
+        if self.shared.is_restart_due.load(Relaxed)
+            && !self.needs().is_watched
+            && self.streams.launches() > 0
+        {
+            (self.shared.hooks.restart)(&|| self.shared.threads.are_blocked_but(&self.presence));
         }
     }
 
@@ -59,9 +77,16 @@ impl Thread {
         let cupti = self.shared.watching();
         let had_events = timing.start.is_some();
         let start = timing.start.filter(|start| {
-            !timing.is_watched || (cupti.is_some() && start.stream.queued() != start.queued)
+            !timing.is_watched
+                || (cupti.is_some() && (timing.has_lapsed || start.stream.queued() != start.queued))
         });
         let markers = start.map(|start| self.end_events(start, now));
+
+        if had_events || self.streams.launches() != timing.launches {
+            self.spend(cost::GPU_CALL);
+        }
+        self.places[timing.place].sampler.cost = self.spent().since(timing.spent);
+        end.lapse = timing.has_lapsed.then(|| self.lapse(markers.is_some()));
 
         let mut used = self.streams.used_since(timing.launches);
         if self.presence.help() != timing.help {
@@ -83,6 +108,15 @@ impl Thread {
         if let Some(context) = context {
             self.see_that_it_is_read(context, now);
         }
+    }
+
+    #[cold]
+    fn lapse(&self, has_events: bool) -> Lapse {
+        let is_idle =
+            self.shared.driver.get().zip(self.streams.last()).is_some_and(|(driver, stream)| {
+                !has_events && driver.relaxed(|| stream.enter(driver)?.is_idle()) == Ok(true)
+            });
+        if is_idle { Lapse::Idle } else { Lapse::MaybeBusy }
     }
 
     #[inline]

@@ -7,10 +7,12 @@
     reason = "a call without GPU work costs little but its function calls"
 )]
 
+mod budget;
 mod declared;
 mod enter;
 mod future;
 mod graphs;
+mod holds;
 mod leave;
 mod markers;
 mod neighbours;
@@ -19,12 +21,13 @@ mod places;
 mod plan;
 #[cfg(feature = "nvtx")]
 mod ranges;
+mod sampler;
 mod streams;
 mod thread;
 mod watch;
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, OnceLock};
 
 pub(crate) use future::OpenFuture;
@@ -56,7 +59,7 @@ pub struct Call<'a> {
     pub instance: &'static str,
     /// How many first calls are reported apart.
     pub warmup: u64,
-    /// One call in this many is measured; 0 and 1 mean all.
+    /// One call in this many is measured; 0 leaves that to the budget.
     pub sample: u64,
     /// Where its work is expected to go.
     pub stream: StreamChoice<'a>,
@@ -85,6 +88,8 @@ pub(crate) struct Hooks {
     pub(crate) read_events: fn(&Context),
     /// Returns when the GPUs are known, and CUPTI has been checked against them.
     pub(crate) check_devices: fn(),
+    /// May restart CUPTI. It is told whether all other threads are blocked outside the driver.
+    pub(crate) restart: fn(&dyn Fn() -> bool),
 }
 
 /// What all threads' probes have in common.
@@ -100,7 +105,12 @@ pub(crate) struct Shared {
     pub(crate) records_are_full: AtomicBool,
     graphs: Mutex<graphs::Graphs>,
     threads: neighbours::Threads,
-    open_futures: AtomicUsize,
+    futures: holds::Futures,
+    pub(crate) budget: budget::Budget,
+    early_budget: Option<f64>,
+    pub(crate) is_started: AtomicBool,
+    /// Whether [`Hooks::restart`] is worth calling.
+    pub(crate) is_restart_due: AtomicBool,
     hooks: Hooks,
 }
 
@@ -116,7 +126,11 @@ impl Shared {
             records_are_full: AtomicBool::new(false),
             graphs: Mutex::default(),
             threads: neighbours::Threads::default(),
-            open_futures: AtomicUsize::new(0),
+            futures: holds::Futures::default(),
+            budget: budget::Budget::default(),
+            early_budget: crate::settings::early_budget(),
+            is_started: AtomicBool::new(false),
+            is_restart_due: AtomicBool::new(false),
             hooks,
         }
     }
@@ -125,9 +139,5 @@ impl Shared {
     #[inline]
     pub(crate) fn watching(&self) -> Option<&Cupti> {
         self.cupti.get().filter(|cupti| cupti.is_subscribed())
-    }
-
-    fn has_open_futures(&self) -> bool {
-        self.open_futures.load(Relaxed) > 0
     }
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
+use super::holds::Holds;
 use super::thread::{Needs, Thread, Tracing};
 use crate::clock::Tick;
 use crate::cuda::StreamId;
@@ -49,6 +50,7 @@ impl From<Needs> for Cover {
 pub(super) struct Presence {
     pub(super) id: ThreadId,
     task: Task,
+    pub(super) holds: Holds,
     cover: AtomicU32,
     is_in_driver: AtomicBool,
     /// Whether another thread has found it blocked in a call while that one worked.
@@ -63,6 +65,13 @@ impl Presence {
     #[inline]
     pub(super) fn set_cover(&self, cover: Cover) {
         self.cover.store(cover.0, Relaxed);
+    }
+
+    /// For a thread whose calls have lapsed.
+    pub(super) fn uncover(&self) {
+        let _ = self.cover.fetch_update(Relaxed, Relaxed, |cover| {
+            (cover != Cover::NO_CALL.0).then_some(Cover::NOTHING.0)
+        });
     }
 
     fn cover(&self) -> Cover {
@@ -122,6 +131,7 @@ impl Threads {
         let presence = Arc::new(Presence {
             id,
             task: Task::current(),
+            holds: Holds::default(),
             cover,
             is_in_driver,
             is_waited_on,
@@ -146,6 +156,15 @@ impl Threads {
         if !self.have_launched.load(Relaxed) {
             self.have_launched.store(true, Relaxed);
         }
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Presence>> {
+        lock(&self.all).clone()
+    }
+
+    pub(super) fn are_blocked_but(&self, one: &Presence) -> bool {
+        let is_blocked = |it: &Presence| !it.is_in_driver() && it.task.is_blocked();
+        self.all().iter().all(|other| other.id == one.id || is_blocked(other))
     }
 
     pub(super) fn note_new_caller(&self) {
@@ -203,6 +222,7 @@ impl Thread {
             let is_blocked = !other.is_in_driver() && other.task.is_blocked();
             if is_blocked && !is_idle {
                 other.is_waited_on.store(true, Relaxed);
+                self.may_be_helping = true;
             }
             let score = next_score(score.unwrap_or(0), is_blocked, *looks);
             self.log.write(now, Event::Observed(other.id, score));
@@ -222,7 +242,7 @@ impl Thread {
     /// Whether a call on another thread, or a pending future, may need this launch's record.
     #[inline]
     pub(super) fn is_launch_awaited(&self, stream: StreamId) -> bool {
-        let mut is_awaited = !self.has_polled && self.shared.has_open_futures();
+        let mut is_awaited = !self.has_polled && self.shared.futures.are_any();
         for (other, score) in &self.neighbours.observed {
             let is_its_stream = other.stream.load(Relaxed) == stream.number;
             match other.cover() {

@@ -3,6 +3,7 @@
 use super::thread::{Frame, Needs, Role, Thread, Tracing};
 use crate::clock::Tick;
 use crate::log::{CallId, Event};
+use crate::os::KeepErrno;
 use crate::tree::Node;
 
 /// What another thread needs in order to work for a call.
@@ -18,6 +19,7 @@ pub(crate) struct SharedCall {
 impl Thread {
     /// The ledger keeps the innermost call open until [`unshare`](Self::unshare).
     pub(crate) fn share(&mut self) -> Option<SharedCall> {
+        self.notice_lapse();
         let Frame { node, is_warmup, needs, role, .. } = self.frames.last()?;
         let (node, is_warmup) = (*node, *is_warmup);
         let is_timed = needs.events_on != 0 || needs.tracing != Tracing::No;
@@ -46,7 +48,14 @@ impl Thread {
         } else {
             Role::Counted
         };
-        let needs = Needs { events_on: 0, tracing };
+        self.notice_lapse();
+        let cupti = self.shared.watching().filter(|_| call.is_timed);
+        if let Some(cupti) = cupti {
+            let _errno = KeepErrno::new();
+            self.hold_watch(cupti);
+        }
+        let needs =
+            Needs { events_on: 0, tracing, is_watched: cupti.is_some() || self.needs().is_watched };
         self.push(Frame { id, node: call.node, is_warmup: call.is_warmup, needs, role });
         id
     }

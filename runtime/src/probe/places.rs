@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Call;
 use super::plan::Plan;
+use super::sampler::Sampler;
 use crate::settings::settings;
 use crate::tree::{Destination, Node, Tree};
 
@@ -15,6 +16,7 @@ use crate::tree::{Destination, Node, Tree};
 pub(super) struct Place {
     pub(super) node: &'static Node,
     pub(super) plan: Plan,
+    pub(super) sampler: Sampler,
     /// Its calls that sampling has passed over, once there is one. Only this thread writes it.
     pub(super) skipped: Option<Arc<AtomicU64>>,
 }
@@ -127,7 +129,12 @@ impl Places {
 
     pub(super) fn of(&mut self, node: &'static Node) -> PlaceId {
         *self.by_node.entry(node.index).or_insert_with(|| {
-            self.all.push(Place { node, plan: Plan::default(), skipped: None });
+            self.all.push(Place {
+                node,
+                plan: Plan::default(),
+                sampler: Sampler::default(),
+                skipped: None,
+            });
             PlaceId(self.all.len() as u32 - 1)
         })
     }

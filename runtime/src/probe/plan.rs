@@ -24,8 +24,6 @@ pub(super) struct Plan {
     idle_calls: Option<u8>,
     until_trace: u32,
     trace_gap: u32,
-    /// How many calls to skip before the next is measured. `None` until that has been drawn.
-    until_sample: Option<u64>,
 }
 
 impl Default for Plan {
@@ -37,7 +35,6 @@ impl Default for Plan {
             idle_calls: None,
             until_trace: 0,
             trace_gap: 2,
-            until_sample: None,
         }
     }
 }
@@ -99,20 +96,6 @@ impl Plan {
         self.trace_gap = LONGEST_TRACE_GAP.min(self.trace_gap * 4);
         true
     }
-
-    /// Counts a call, and says whether to pass over it. Each is measured with chance `1 / one_in`.
-    #[inline]
-    pub(super) fn skips(&mut self, one_in: u64, random: &mut fastrand::Rng) -> bool {
-        let left = self.until_sample.unwrap_or_else(|| sampling_gap(one_in, random));
-        self.until_sample = left.checked_sub(1);
-        left > 0
-    }
-}
-
-/// How many calls to pass over before the next is measured: a geometric distribution.
-#[cold]
-fn sampling_gap(one_in: u64, random: &mut fastrand::Rng) -> u64 {
-    ((1.0 - random.f64()).ln() / (-1.0 / one_in as f64).ln_1p()) as u64
 }
 
 #[cfg(test)]
@@ -132,12 +115,5 @@ mod tests {
             assert!(plan.settled_stream(false).is_some());
             plan.learn(&miss, true);
         }
-    }
-
-    #[test]
-    fn sampling_measures_the_share_asked_for() {
-        let (mut plan, mut random) = (Plan::default(), fastrand::Rng::with_seed(1));
-        let measured = (0..100_000).filter(|_| !plan.skips(10, &mut random)).count();
-        assert!((9_700..10_300).contains(&measured), "{measured}");
     }
 }

@@ -89,6 +89,10 @@ impl Streams {
         self.launches
     }
 
+    pub(super) fn last(&self) -> Option<&Arc<Stream>> {
+        self.last.as_ref()
+    }
+
     /// `launches` is an earlier value of [`launches`](Self::launches).
     #[inline]
     pub(super) fn used_since(&self, launches: u64) -> Used<'_> {

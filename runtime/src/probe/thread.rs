@@ -16,6 +16,7 @@ use crate::clock::Tick;
 use crate::cuda::{Marker, MarkerPair, Stream};
 use crate::log::{CallId, Event, Writer};
 use crate::os::KeepErrno;
+use crate::report::Nanos;
 use crate::tree::Node;
 
 thread_local! {
@@ -40,7 +41,11 @@ pub(crate) struct Thread {
     pub(super) neighbours: Neighbours,
     pub(super) in_driver: InDriver,
     pub(super) random: fastrand::Rng,
-    pub(super) holds_tracing: bool,
+    /// The cost and the measured calls that the budget has yet to hear of.
+    pub(super) unbilled: (Nanos, u64),
+    pub(super) lapses_seen: u32,
+    /// Whether its calls may be for another thread's, which only the ledger can tell.
+    pub(super) may_be_helping: bool,
     /// Whether it has begun a capture that has not ended.
     pub(super) is_capturing: bool,
     pub(super) has_called: bool,
@@ -72,11 +77,14 @@ pub(super) enum Role {
 
 pub(super) struct Timing {
     pub(super) place: PlaceId,
+    /// What had been spent when it began.
+    pub(super) spent: Nanos,
     /// The thread's launches and the help that it had got when the call began.
     pub(super) launches: u64,
     pub(super) help: u32,
     pub(super) is_watched: bool,
     pub(super) has_timestamp: bool,
+    pub(super) has_lapsed: bool,
     pub(super) start: Option<Start>,
     /// Only while a capture is open.
     pub(super) captured: Option<Arc<Captured>>,
@@ -95,6 +103,7 @@ pub(super) struct Needs {
     /// The number of the stream that their events are on, or zero.
     pub(super) events_on: u32,
     pub(super) tracing: Tracing,
+    pub(super) is_watched: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -159,7 +168,9 @@ impl Thread {
             neighbours: Neighbours::default(),
             in_driver: InDriver::default(),
             random: fastrand::Rng::with_seed(seed),
-            holds_tracing: false,
+            unbilled: (Nanos(0), 0),
+            lapses_seen: 0,
+            may_be_helping: false,
             is_capturing: false,
             has_called: false,
             has_polled: false,
@@ -231,7 +242,7 @@ fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     let Some(mut thread) = thread.map(ManuallyDrop::into_inner) else { return };
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
     std::mem::forget((std::mem::take(&mut thread.frames), std::mem::take(&mut thread.declared)));
-    thread.release_unneeded_tracing();
+    thread.release_unneeded();
     thread.log.write(Tick::now(), Event::ThreadEnds);
     thread.shared.threads.remove(&thread.presence);
     thread.shared.streams.close_of_thread(thread.presence.id.0);

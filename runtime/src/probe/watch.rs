@@ -1,14 +1,16 @@
 //! What a thread notes of its own driver calls, from CUPTI's callbacks. Nothing here calls CUDA.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::budget::cost;
 use super::graphs::{Captured, ClonedNode, Origin};
+use super::sampler::Rate;
 use super::thread::{Role, Thread, Tracing};
 use crate::clock::{Moment, Tick, Timestamp};
 use crate::cuda::cupti::{BUFFERS, Cupti, DriverCall, Effect, Queues, Resource};
-use crate::cuda::{Stream, StreamKind};
-use crate::log::{Event, Executable, Idle, Launch, NodeKind, Wait};
+use crate::cuda::{GraphHandle, Stream, StreamKind};
+use crate::log::{Event, Idle, Launch, NodeKind, Replay, Wait};
+use crate::report::Nanos;
 use crate::sync::lock;
 
 /// The watched call that a thread is inside.
@@ -22,7 +24,8 @@ pub(super) struct InDriver {
     is_traced: bool,
     held_up: u16,
     was_captured: bool,
-    graph: Option<Arc<Executable>>,
+    correlation: u32,
+    graph: Option<Replay>,
     /// What an instantiation has cloned so far.
     clones: Vec<ClonedNode>,
 }
@@ -31,6 +34,7 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_begins(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(true);
+        self.in_driver.correlation = call.correlation();
         (self.in_driver.effect, self.in_driver.was_captured) = (Some(call.effect), false);
         match call.effect {
             Effect::Queue(queues, _) => self.launch_begins(cupti, call, queues),
@@ -54,8 +58,15 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_returns(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(false);
+        // The callbacks may have been turned off or on in the middle of a call.
+        if self.in_driver.effect.take().is_none()
+            || self.in_driver.correlation != call.correlation()
+        {
+            self.in_driver = InDriver::default();
+            return;
+        }
         let (streams, began) = (&self.shared.streams, std::mem::take(&mut self.in_driver.began));
-        self.in_driver.effect = None;
+
         let mut idle = Idle::Nothing;
         match call.effect {
             Effect::Queue(queues, _) => self.launch_returns(cupti, call, queues, began),
@@ -77,11 +88,13 @@ impl Thread {
             Effect::CreateStream(_) => {
                 call.created_stream().inspect(|&(handle, flag)| streams.note_created(handle, flag));
             }
-            Effect::BeginCapture if call.succeeded() => self.capture_began(),
+            Effect::BeginCapture if call.succeeded() => self.capture_began(cupti),
             Effect::BeginCapture => streams.end_capture(self.stream_of(call).id),
             Effect::EndCapture if call.ended_a_capture() => {
                 streams.end_capture(self.stream_of(call).id);
-                self.is_capturing = false;
+                if std::mem::take(&mut self.is_capturing) {
+                    cupti.release_watch();
+                }
             }
             Effect::Instantiate | Effect::UpdateExec | Effect::EditExec | Effect::DestroyExec => {
                 self.executable_changed(cupti, call);
@@ -93,6 +106,7 @@ impl Thread {
                 Wait { began: began.tick, interval: (began.timestamp, cupti.timestamp()), idle };
             self.log.write(Tick::now(), Event::Wait(wait));
         }
+        self.spend(cost::CALLBACK);
     }
 
     #[inline]
@@ -107,11 +121,10 @@ impl Thread {
             self.shared.streams.may_join_capture(&stream);
         }
         if queues == Queues::Graph {
-            self.in_driver.graph =
-                call.executable().and_then(|it| lock(&self.shared.graphs).get(it));
+            self.in_driver.graph = call.executable().and_then(|it| self.replay_of(it));
         }
         self.in_driver.held_up = 0;
-        if queues.is_work() && self.needs_record(&stream) && !self.holds_tracing {
+        if queues.is_work() && self.needs_record(&stream) && !self.presence.holds.has_tracing() {
             let began = (!cupti.is_tracing()).then(|| cupti.timestamp());
             self.hold_tracing(cupti);
             let micros = began.map_or(0, |began| cupti.timestamp().since(began).0 / 1_000);
@@ -127,6 +140,7 @@ impl Thread {
     #[inline]
     fn needs_record(&mut self, stream: &Stream) -> bool {
         self.shared.threads.note_launch();
+        self.notice_lapse();
         if self.frames.is_empty() {
             self.look_around();
         }
@@ -138,8 +152,7 @@ impl Thread {
             }
             self.publish();
         }
-        let has_timed_replays =
-            self.in_driver.graph.as_ref().is_some_and(|it| !it.calls.is_empty());
+        let has_timed_replays = self.in_driver.graph.as_ref().is_some_and(|it| it.weight > 0);
         self.is_launch_awaited(stream.id)
             | has_timed_replays
             | (self.needs().tracing != Tracing::No)
@@ -149,7 +162,7 @@ impl Thread {
     fn launch_returns(&mut self, cupti: &Cupti, call: &DriverCall, queues: Queues, began: Moment) {
         let InDriver { is_traced, held_up, was_captured, .. } = self.in_driver;
         let (stream, graph) = (self.in_driver.stream.take(), self.in_driver.graph.take());
-        // The callbacks may have been turned on in the middle of the call.
+
         if let Some(stream) = stream.filter(|_| call.succeeded()) {
             let streams = &self.shared.streams;
             stream.note_queued();
@@ -181,17 +194,17 @@ impl Thread {
                 self.log_launch(launch, graph, stream);
             }
         }
-        if self.holds_tracing {
-            self.release_unneeded_tracing();
+        if self.presence.holds.has_tracing() {
+            self.release_unneeded();
         }
     }
 
     #[inline]
-    fn log_launch(&mut self, launch: Launch, graph: Option<Arc<Executable>>, stream: Arc<Stream>) {
+    fn log_launch(&mut self, launch: Launch, graph: Option<Replay>, stream: Arc<Stream>) {
         let now = Tick::now();
-        if let Some(graph) = graph {
-            let launcher = self.frames.last().map(|frame| frame.node);
-            self.log.write(now, Event::Graph(graph, launcher));
+        let records = graph.as_ref().map_or(1, |replay| replay.graph.nodes.len() as u64);
+        if let Some(replay) = graph {
+            self.log.write(now, Event::Graph(replay));
         }
         self.log.write(now, Event::Launch(launch));
         if launch.queues.is_work() {
@@ -201,30 +214,34 @@ impl Thread {
         }
         if launch.timestamp != Timestamp::UNREAD {
             (self.shared.hooks.wake)();
+            self.unbilled.0 += Nanos(records * cost::RECORD.0);
         }
     }
 
-    #[inline]
-    pub(super) fn hold_tracing(&mut self, cupti: &Cupti) {
-        if !self.holds_tracing && cupti.can_trace() && !self.shared.records_are_full.load(Relaxed) {
-            self.holds_tracing = cupti.hold_tracing(self.shared.hooks.check_devices);
-            (self.shared.hooks.wake)();
+    /// Decides whether this launch times the calls that the graph repeats.
+    fn replay_of(&mut self, executable: GraphHandle) -> Option<Replay> {
+        let mut graphs = lock(&self.shared.graphs);
+        let (graph, mut weight) = (graphs.get(executable)?, 0);
+        let sampler = graphs.sampler(executable);
+        if sampler.is_in_gap() && !self.caller_is_in_warmup() {
+            sampler.pass_over();
+        } else if !graph.calls.is_empty() {
+            // The ledger counts them, and may be a moment behind.
+            let is_new = graph.calls.iter().any(|call| call.node.row.is_new());
+            let is_warm = graph.calls.iter().all(|call| call.node.row.is_warm());
+            let rate = if is_warm { self.rate(0, is_new) } else { Rate::OneIn(1) };
+            sampler.cost = cost::TRACING_TURN + Nanos(graph.nodes.len() as u64 * cost::RECORD.0);
+            weight = sampler.measure(rate, Tick::now, &mut self.random);
+            self.unbilled.1 += graph.calls.len() as u64;
         }
-    }
-
-    /// Returns whether this thread has let go of records.
-    pub(super) fn release_unneeded_tracing(&mut self) -> bool {
-        let releases = self.holds_tracing && self.needs().tracing == Tracing::No;
-        if releases {
-            self.holds_tracing = false;
-            self.shared.cupti.get().inspect(|cupti| cupti.release_tracing());
-        }
-        releases
+        Some(Replay { graph, launcher: self.frames.last().map(|frame| frame.node), weight })
     }
 
     /// The calls that hold a whole capture are not in its graph.
-    fn capture_began(&mut self) {
-        self.is_capturing = true;
+    fn capture_began(&mut self, cupti: &Cupti) {
+        if !std::mem::replace(&mut self.is_capturing, true) {
+            self.take_watch(cupti);
+        }
         for frame in &mut self.frames {
             if let Role::Timed(timing) = &mut frame.role {
                 timing.captured.take().inspect(|captured| captured.split());
@@ -267,7 +284,7 @@ impl Thread {
             }
             Resource::NodeDepends { node, on } => graphs().note_dependency(node, on),
             Resource::NodeEnds(node) => graphs().remove(node),
-            Resource::ContextEnds(_) | Resource::StreamEnds(_) => {}
+            Resource::ContextCreated | Resource::ContextEnds(_) | Resource::StreamEnds(_) => {}
         }
     }
 

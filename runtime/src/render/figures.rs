@@ -67,7 +67,11 @@ impl Clock {
                 (sampled_out.min(untimed), untimed > sampled_out)
             }
         };
-        let extra = stats.total.0 as f64 * unseen / stats.count.max(1) as f64;
+        let extra = match stats.passed_over {
+            // No sample stands for others yet, or the report is from before they were weighed.
+            Nanos(0) => stats.total.0 as f64 * unseen / stats.count.max(1) as f64,
+            Nanos(estimate) => estimate as f64,
+        };
         let trust = match (is_partial, unseen > 0.0) {
             (_, true) => Trust::Estimate,
             (true, false) => Trust::AtLeast,

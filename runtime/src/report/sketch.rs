@@ -80,6 +80,19 @@ impl Sketch {
     }
 }
 
+impl Sketch {
+    /// The same shape with `count` values in all.
+    pub(super) fn thinned_to(&self, count: u64) -> Self {
+        let (all, mut seen, mut kept) = (u128::from(self.count.max(1)), 0, 0);
+        let buckets = self.buckets.iter().map(|&(bucket, weight)| {
+            seen += u128::from(weight);
+            let due = ((seen * u128::from(count) + all / 2) / all) as u64;
+            (bucket, due - std::mem::replace(&mut kept, due))
+        });
+        Self::new(buckets.filter(|&(_, count)| count > 0).collect())
+    }
+}
+
 impl Serialize for Sketch {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&Pairs(self))
@@ -159,7 +172,12 @@ pub(crate) struct SketchBuilder {
 impl SketchBuilder {
     #[inline]
     pub(crate) fn add(&mut self, value: u64) {
-        *self.count_mut(bucket_of(value)) += 1;
+        self.add_weighted(value, 1);
+    }
+
+    #[inline]
+    pub(super) fn add_weighted(&mut self, value: u64, weight: u32) {
+        *self.count_mut(bucket_of(value)) += u64::from(weight);
     }
 
     /// Unlike [`Sketch::merge`], this takes no longer the more it holds already.

@@ -5,11 +5,16 @@ use serde::{Deserialize, Serialize};
 use super::{Nanos, Sketch, SketchBuilder};
 
 /// Statistics of at least one time. Counts, total, min and max are exact; quantiles are within 0.2%.
+///
+/// Under sampling, the mean, deviation and distribution weigh each time by the calls that it stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// The sum of the times, leaving out calls made inside another call of the same function.
     pub total: Nanos,
+    /// An estimate of what the calls that sampling passed over would add to the total.
+    #[serde(default)]
+    pub passed_over: Nanos,
     /// The mean of all the times, in nanoseconds.
     pub mean: f64,
     /// Their population standard deviation, in nanoseconds.
@@ -51,6 +56,7 @@ impl Stats {
         stats.mean += share * gap;
         stats.count = stats.count.saturating_add(other.count);
         stats.total += other.total;
+        stats.passed_over += other.passed_over;
         stats.min = stats.min.min(other.min);
         stats.max = stats.max.max(other.max);
     }
@@ -64,7 +70,10 @@ impl Stats {
 #[derive(Debug, Default)]
 pub(crate) struct StatsBuilder {
     count: u64,
+    weight: u64,
     total: Nanos,
+    /// The calls that the times stand for besides their own, and their time.
+    others: (u64, f64),
     min: Nanos,
     max: Nanos,
     /// Sums are of differences from the first time, which keeps them small and so precise.
@@ -78,29 +87,48 @@ impl StatsBuilder {
     /// A `recursive` time is already inside another, so it stays out of the total.
     #[inline]
     pub(crate) fn add(&mut self, time: Nanos, recursive: bool) {
+        self.add_weighted(time, recursive, 1);
+    }
+
+    /// For a measured call that took no time on this clock, as those that it stands for did not.
+    #[inline]
+    pub(crate) fn add_nothing(&mut self, weight: u32) {
+        self.others.0 += u64::from(weight - 1);
+    }
+
+    #[inline]
+    pub(crate) fn add_weighted(&mut self, time: Nanos, recursive: bool, weight: u32) {
         if self.count == 0 {
             (self.first, self.min) = (time, time);
         }
         self.count += 1;
+        self.weight += u64::from(weight);
+        self.add_nothing(weight);
         if !recursive {
             self.total += time;
+            self.others.1 += f64::from(weight - 1) * time.0 as f64;
         }
         self.min = self.min.min(time);
         self.max = self.max.max(time);
         let difference = time.0.wrapping_sub(self.first.0).cast_signed() as f64;
-        self.sum += difference;
-        self.sum_of_squares += difference * difference;
-        self.sketch.add(time.0);
+        self.sum += f64::from(weight) * difference;
+        self.sum_of_squares += f64::from(weight) * difference * difference;
+        self.sketch.add_weighted(time.0, weight);
     }
 
     pub(crate) fn build(&self) -> Option<Stats> {
+        self.build_passing_over(0)
+    }
+
+    pub(crate) fn build_passing_over(&self, calls: u64) -> Option<Stats> {
         if self.count == 0 {
             return None;
         }
-        let mean_difference = self.sum / self.count as f64;
-        let variance = self.sum_of_squares / self.count as f64 - mean_difference.powi(2);
+        let mean_difference = self.sum / self.weight as f64;
+        let variance = self.sum_of_squares / self.weight as f64 - mean_difference.powi(2);
         let mut stats = Stats {
             total: self.total,
+            passed_over: Nanos((self.others.1 / self.others.0.max(1) as f64 * calls as f64) as u64),
             mean: self.first.0 as f64 + mean_difference,
             stddev: variance.max(0.0).sqrt(),
             min: self.min,
@@ -109,7 +137,7 @@ impl StatsBuilder {
             p99: self.min,
             max: self.max,
             count: self.count,
-            sketch: self.sketch.build(),
+            sketch: self.sketch.build().thinned_to(self.count),
         };
         stats.update_quantiles();
         Some(stats)

@@ -37,6 +37,7 @@ extern "C" fn at_load() {
         if settings::watches_from_load()
             && let Some(driver) = cuda::driver().ok().filter(|driver| !driver.is_initialised())
         {
+            RUNTIME.may_restart.store(true, Ordering::Relaxed);
             RUNTIME.watch(driver);
         }
     });

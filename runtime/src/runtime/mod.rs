@@ -8,12 +8,13 @@ mod metrics;
 mod output;
 mod periodic;
 mod reports;
+mod restart;
 mod round;
 mod start;
 mod subscriber;
 mod worker;
 
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 pub use reports::{report, reset};
@@ -41,6 +42,9 @@ struct Runtime {
     driver_holders: AtomicUsize,
     /// The error of a kernel's fault that the host has met since the last round, or zero.
     fault: AtomicU32,
+    /// Whether we have watched since before CUDA started, and seen no graph.
+    may_restart: AtomicBool,
+    live_contexts: AtomicUsize,
     /// The cause and the fix, if there is a driver and launches are not watched.
     why_unwatched: Mutex<Option<String>>,
 }
@@ -55,6 +59,7 @@ impl Runtime {
             },
             read_events: |context| RUNTIME.read_events_here(|it| std::ptr::eq(it, context)),
             check_devices: || RUNTIME.check_devices(),
+            restart: |others_rest| RUNTIME.try_restart(others_rest),
         });
         Self {
             ledger: Mutex::new(Ledger::new(shared.tree)),
@@ -63,6 +68,8 @@ impl Runtime {
             worker: Worker::default(),
             driver_holders: AtomicUsize::new(0),
             fault: AtomicU32::new(0),
+            may_restart: AtomicBool::new(false),
+            live_contexts: AtomicUsize::new(0),
             why_unwatched: Mutex::default(),
         }
     }

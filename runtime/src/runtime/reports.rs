@@ -66,6 +66,10 @@ pub fn reset() {
     if !has_started() {
         return;
     }
+    // The timeline is of use only where it is whole.
+    if settings().timeline {
+        RUNTIME.shared.budget.renew_exact_calls();
+    }
     let reset = || RUNTIME.ledger().reset(Tick::now(), settings().timeline);
     #[cfg(feature = "metrics")]
     let reset = || super::metrics::publish_around(reset);

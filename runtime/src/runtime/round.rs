@@ -3,11 +3,12 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::restart::Restarts;
 use super::worker::Request;
 use super::{Runtime, records_held};
 use crate::clock::Tick;
 use crate::cuda::cupti::{BUFFERS, Cupti};
-use crate::cuda::{Context, Driver, EventReader};
+use crate::cuda::{Context, Driver, EventReader, StreamKind};
 use crate::ledger::PartKey;
 use crate::limits::{PENDING_CALLS, PENDING_RECORDS};
 use crate::os::KeepErrno;
@@ -27,11 +28,17 @@ pub(super) struct Reading {
     /// While any is going on, only primary contexts are known to last.
     pub(super) green_teardowns: usize,
     flushed_at: Tick,
+    pub(super) restarts: Restarts,
 }
 
 impl Reading {
     pub(super) fn new() -> Self {
-        Self { events: EventReader::new(), green_teardowns: 0, flushed_at: Tick::default() }
+        Self {
+            events: EventReader::new(),
+            green_teardowns: 0,
+            flushed_at: Tick::default(),
+            restarts: Restarts::default(),
+        }
     }
 }
 
@@ -58,6 +65,9 @@ impl Runtime {
                 .cupti
                 .get()
                 .is_some_and(|cupti| self.read_records(reading, (driver, cupti), request));
+            if let Some(cupti) = cupti {
+                self.plan_restart(&mut reading.restarts, cupti, had_records);
+            }
             // At exit, a context's teardown comes after the summary.
             if request <= Request::LetGo {
                 let after = if request == Request::LetGo { Duration::ZERO } else { IDLE_AFTER };
@@ -122,9 +132,9 @@ impl Runtime {
                 cupti.flush(forced_because.is_some());
                 must_be_back = if forced_because.is_some() { lent } else { 0 };
             }
-            if is_due && !cupti.was_tracing_used() {
-                cupti.stop_unheld_tracing();
-            }
+        }
+        if (is_due || cupti.is_on_demand()) && !cupti.was_tracing_used() {
+            cupti.stop_unheld_tracing();
         }
         if self.shared.records_are_full.load(Relaxed) || !cupti.can_trace() {
             cupti.stop_tracing();
@@ -150,10 +160,12 @@ impl Runtime {
 
     /// Tells the ledger which of them are idle.
     fn query_silent_streams(&self, driver: &'static Driver, silent_since: Tick) {
-        let silent = lock(&self.ledger).silent_streams(silent_since);
+        let mut silent = lock(&self.ledger).silent_streams(silent_since);
         if silent.is_empty() || self.shared.watching().is_none() {
             return;
         }
+        // Only its own thread can name a per-thread stream.
+        silent.retain(|stream| stream.kind != StreamKind::PerThread);
         for stream in self.shared.streams.with_ids(&silent) {
             let asked = Tick::now();
             if stream.enter(driver).and_then(|live| live.is_idle()) == Ok(true) {
@@ -165,15 +177,24 @@ impl Runtime {
 
     fn let_go_of_idle_contexts(&self, reading: &mut Reading, after: Duration) {
         for context in self.contexts() {
-            if context.is_kept() && reading.events.is_idle(context, after) {
-                self.shared.streams.begin_release();
+            if self.must_let_go_of(context) && reading.events.is_idle(context, after) {
+                let mut releases = false;
                 context.let_go(|| {
                     reading.events.add(self.ledger().take_unread());
-                    !reading.events.is_idle(context, Duration::ZERO)
+                    releases = reading.events.is_idle(context, Duration::ZERO);
+                    releases.then(|| self.shared.streams.begin_release()).is_none()
                 });
-                self.shared.streams.end_release();
+                releases.then(|| self.shared.streams.end_release());
             }
         }
+    }
+
+    /// While the host is seen to hold its own reference, ours changes nothing.
+    fn must_let_go_of(&self, context: &Context) -> bool {
+        context.is_kept()
+            && (self.shared.watching().is_none()
+                || context.is_closed()
+                || context.was_released.load(Relaxed))
     }
 
     pub(super) fn contexts(&self) -> Vec<&'static Context> {
@@ -185,7 +206,7 @@ impl Runtime {
         ledger.records_held() > 0
             || ledger.owed() > 0
             || self.shared.watching().is_some_and(Cupti::is_tracing)
-            || self.contexts().iter().any(|context| context.is_kept())
+            || self.contexts().iter().any(|context| self.must_let_go_of(context))
     }
 
     /// Returns whether the round was done in time. Calls no CUDA function.

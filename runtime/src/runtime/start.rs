@@ -82,6 +82,7 @@ fn set_up() -> bool {
     if !settings.enabled {
         return false;
     }
+    RUNTIME.shared.is_started.store(true, Ordering::SeqCst);
     output::remember_start();
     for complaint in &settings.complaints {
         output::warn(complaint);
@@ -90,6 +91,8 @@ fn set_up() -> bool {
     if let Ok(driver) = cuda::driver() {
         RUNTIME.shared.driver.get_or_init(|| driver);
         if settings.watch {
+            // A subscription from now on has missed what came before.
+            RUNTIME.may_restart.fetch_and(RUNTIME.shared.watching().is_some(), Ordering::Relaxed);
             RUNTIME.watch(driver);
         } else {
             RUNTIME.note_unwatched("GPU_TIMED_WATCH is off; unset it".to_owned());

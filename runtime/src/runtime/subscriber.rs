@@ -23,7 +23,7 @@ fn watching() -> Option<&'static Cupti> {
 impl Subscriber for Runtime {
     #[inline]
     fn call_begins(call: &DriverCall) {
-        let Some(cupti) = watching() else { return };
+        let Some(cupti) = watching().filter(|cupti| !cupti.dismisses(call)) else { return };
         super::with_thread(|thread| {
             RUNTIME.prepare_for(call);
             thread.driver_call_begins(cupti, call);
@@ -43,7 +43,11 @@ impl Subscriber for Runtime {
     fn resource_changes(change: Resource) {
         let Some(cupti) = watching() else { return };
         match change {
-            Resource::ContextEnds(context) => Thread::ignoring(|| RUNTIME.close_context(context)),
+            Resource::ContextCreated => _ = RUNTIME.live_contexts.fetch_add(1, Relaxed),
+            Resource::ContextEnds(context) => {
+                RUNTIME.live_contexts.fetch_sub(1, Relaxed);
+                Thread::ignoring(|| RUNTIME.close_context(context));
+            }
             Resource::StreamEnds(stream) => {
                 Thread::ignoring(|| RUNTIME.shared.streams.close(stream));
             }
@@ -77,6 +81,7 @@ impl Runtime {
         match call.effect {
             Effect::HoldDriver => _ = self.driver_holders.fetch_add(1, Relaxed),
             Effect::Queue(Queues::Cooperative, _) => self.prepare_for_cooperative_launch(),
+            Effect::BeginCapture | Effect::Instantiate => self.may_restart.store(false, Relaxed),
             Effect::DestroyStream => self.shared.streams.close(call.stream()),
             effect if is_teardown(effect) => self.prepare_for_teardown(call),
             _ => {}
@@ -119,11 +124,14 @@ impl Runtime {
             Some(device) => context.is_primary && context.device == device,
             None => !context.is_primary && Some(context.handle) == call.given_context(),
         };
-        let mut named = contexts.iter().filter(is_named);
+        let named = contexts.iter().filter(is_named);
         match call.effect {
             // A host that drops a context and opens another must get a new one.
-            Effect::ReleaseDevice if named.any(|context| context.is_kept()) => {
-                self.ask_worker(Request::LetGo, LONGEST_ROUND);
+            Effect::ReleaseDevice => {
+                for context in named.filter(|context| context.is_kept()) {
+                    context.was_released.store(true, Relaxed);
+                    self.ask_worker(Request::LetGo, LONGEST_ROUND);
+                }
             }
             // Nothing says which of our contexts it is.
             Effect::DestroyGreenContext => {

@@ -15,6 +15,8 @@ pub(crate) use output::{Output, rank};
 
 use crate::stream::RawStream;
 
+const DEFAULT_BUDGET: f64 = 0.02;
+
 static SETTINGS: LazyLock<Settings> = LazyLock::new(Settings::read);
 
 #[inline]
@@ -33,6 +35,8 @@ pub(crate) struct Settings {
     pub(crate) stream: Option<RawStream>,
     pub(crate) warmup: Option<u64>,
     pub(crate) sample: Option<u64>,
+    /// The share of the wall time that measuring may cost, if there is a limit.
+    pub(crate) budget: Option<f64>,
     pub(crate) filter: Filter,
     pub(crate) interval: Option<Duration>,
     /// How long the exit waits for a GPU that makes no progress.
@@ -54,15 +58,17 @@ impl Settings {
             let complaint = "GPU_TIMED_INTERVAL has no file to rewrite; set GPU_TIMED_OUTPUT too";
             reader.complaints.push(complaint.to_owned());
         }
+        let (kernels, sample, budget) = reader.thoroughness();
         Self {
             enabled: reader.parsed("GPU_TIMED", values::switch).unwrap_or(true),
             timeline: outputs.iter().any(|output| output.form.needs_timeline()),
             outputs,
             quiet: reader.parsed("GPU_TIMED_QUIET", values::switch).unwrap_or(false),
-            kernels: reader.parsed("GPU_TIMED_KERNELS", values::switch).unwrap_or(false),
+            kernels,
             stream: reader.parsed("GPU_TIMED_STREAM", values::stream),
             warmup: reader.parsed("GPU_TIMED_WARMUP", values::count),
-            sample: reader.parsed("GPU_TIMED_SAMPLE", values::one_in),
+            sample,
+            budget,
             filter: Filter::new(&text("GPU_TIMED_FILTER").unwrap_or_default()),
             interval,
             exit_wait: reader
@@ -81,6 +87,11 @@ impl Settings {
 pub(crate) fn watches_from_load() -> bool {
     let is_on = |name| Reader::default().parsed(name, values::switch).unwrap_or(true);
     is_on("GPU_TIMED") && is_on("GPU_TIMED_WATCH")
+}
+
+/// The budget as it stands before the first timed call.
+pub(crate) fn early_budget() -> Option<f64> {
+    Reader::default().thoroughness().2
 }
 
 pub(crate) fn chosen_cupti() -> Option<PathBuf> {
@@ -110,6 +121,15 @@ impl Reader {
             self.complaints.push(format!("ignoring {name}={value:?}: it accepts {accepts}"));
         };
         parse(&value.to_lowercase()).map_err(complain).ok()
+    }
+
+    /// Whether to list kernels, the `sample` for all, and the budget that is left by those.
+    fn thoroughness(&mut self) -> (bool, Option<u64>, Option<f64>) {
+        let kernels = self.parsed("GPU_TIMED_KERNELS", values::switch).unwrap_or(false);
+        let sample = self.parsed("GPU_TIMED_SAMPLE", values::one_in);
+        let budget = self.parsed("GPU_TIMED_BUDGET", values::budget);
+        let budget = budget.unwrap_or((!kernels).then_some(DEFAULT_BUDGET));
+        (kernels, sample, budget.filter(|_| sample != Some(1)))
     }
 
     fn outputs(&mut self) -> Vec<Output> {

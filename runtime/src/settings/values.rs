@@ -33,6 +33,16 @@ pub(super) fn one_in(value: &str) -> Result<u64, Accepts> {
     calls.ok_or("a whole number from 1 up, such as 64 for one call in 64")
 }
 
+/// A share of the wall time. A bare number is a percentage too. `None` is no limit.
+pub(super) fn budget(value: &str) -> Result<Option<f64>, Accepts> {
+    let percent = value.trim_end_matches('%').trim_end().replace(',', ".").parse::<f64>();
+    match percent {
+        Ok(percent) if percent > 0.0 && percent <= 100.0 => Ok(Some(percent / 100.0)),
+        Err(_) if switch(value) == Ok(false) => Ok(None),
+        _ => Err("a percentage above 0 such as 2%, or off"),
+    }
+}
+
 pub(super) fn stream(value: &str) -> Result<RawStream, Accepts> {
     match value.replace(['-', '_', ' '], "").as_str() {
         "legacy" => Ok(RawStream::LEGACY),
@@ -77,6 +87,13 @@ mod tests {
         for value in ["-1s", "s", "nan", "inf", "1e400", "5 fortnights", "1,5s"] {
             assert!(duration(value).is_err(), "{value}");
         }
+    }
+
+    #[test]
+    fn a_budget_is_a_percentage() {
+        assert_eq!(["5%", "5", "5 %", "5,0%"].map(budget), [Ok(Some(0.05)); 4]);
+        assert_eq!(budget("off"), Ok(None));
+        assert!(["0", "-1%", "nan", "200%", "on"].map(budget).iter().all(Result::is_err));
     }
 
     #[test]

@@ -18,6 +18,7 @@ pub use site::Site;
 use crate::limits;
 use crate::sync::lock;
 
+const EXACT_CALLS: u64 = 20;
 const PAST_LIMIT: &str = "(past limit)";
 
 /// One function and label.
@@ -27,6 +28,8 @@ pub(crate) struct Row {
     warmup: u64,
     /// Counts only as far as the warm-up.
     calls: AtomicU64,
+    /// Calls past warm-up, as far as [`EXACT_CALLS`].
+    steady_calls: AtomicU64,
     /// NVTX takes C strings, so it has no NUL.
     #[cfg(feature = "nvtx")]
     pub(crate) range_name: String,
@@ -40,7 +43,18 @@ impl Row {
         if earlier < self.warmup.max(1) {
             earlier = self.calls.fetch_add(1, Ordering::Relaxed);
         }
-        Phase { is_first: earlier == 0, is_own_warmup: earlier < self.warmup, inherited }
+        let phase =
+            Phase { is_first: earlier == 0, is_own_warmup: earlier < self.warmup, inherited };
+        if !phase.is_warmup() && self.is_new() {
+            self.steady_calls.fetch_add(1, Ordering::Relaxed);
+        }
+        phase
+    }
+
+    /// Whether it has had so few calls that the budget must not pass over any.
+    #[inline]
+    pub(crate) fn is_new(&self) -> bool {
+        self.steady_calls.load(Ordering::Relaxed) < EXACT_CALLS
     }
 
     #[inline]
@@ -163,6 +177,7 @@ impl Paths {
                     label: label.clone(),
                     warmup,
                     calls: AtomicU64::new(0),
+                    steady_calls: AtomicU64::new(0),
                 }));
                 *rows.entry(label).or_insert(row)
             }

@@ -1,6 +1,7 @@
 //! Decodes CUPTI's callbacks. They run inside the host's driver calls, and must not call CUDA.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering;
 
 use super::calls::{Effect, StreamArgument, WATCHED_CALLS, WatchedCall};
 use super::{Cupti, Functions};
@@ -11,6 +12,7 @@ const DRIVER_DOMAIN: u32 = 1;
 const RESOURCE_DOMAIN: u32 = 3;
 const STATE_DOMAIN: u32 = 6;
 const FATAL_ERROR: u32 = 1;
+const CONTEXT_CREATED: u32 = 1;
 const CONTEXT_DESTROY_STARTING: u32 = 2;
 const STREAM_DESTROY_STARTING: u32 = 4;
 const NODE_CREATED: u32 = 13;
@@ -80,6 +82,7 @@ pub(crate) trait Subscriber {
 /// What the driver is doing to one of its objects, with its locks held.
 #[derive(Clone, Copy)]
 pub(crate) enum Resource {
+    ContextCreated,
     ContextEnds(ContextHandle),
     StreamEnds(StreamHandle),
     NodeCreated {
@@ -102,6 +105,7 @@ pub(crate) enum Resource {
 /// A watched call in progress. Each accessor is for the effects whose parameters have that value.
 pub(crate) struct DriverCall<'a> {
     pub(crate) effect: Effect,
+    pub(super) id: u32,
     per_thread: bool,
     data: &'a CallData,
 }
@@ -257,6 +261,7 @@ pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     }
     enable(STATE_DOMAIN, FATAL_ERROR);
     let resources = [
+        CONTEXT_CREATED,
         CONTEXT_DESTROY_STARTING,
         STREAM_DESTROY_STARTING,
         NODE_CREATED,
@@ -266,6 +271,14 @@ pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     ];
     let mut essential = resources.map(|id| enable(RESOURCE_DOMAIN, id)).into_iter();
     essential.find(|&status| status != 0).unwrap_or_else(|| enable(DRIVER_DOMAIN, LAUNCH_KERNEL))
+}
+
+pub(super) fn set_enabled(cupti: &Cupti, id: u32, is_enabled: bool) {
+    let subscriber = cupti.subscriber.load(Ordering::Acquire);
+    if subscriber != 0 {
+        // SAFETY: the subscriber is ours, and callers hold the lock that makes them take turns.
+        unsafe { (cupti.call.enable_callback)(is_enabled.into(), subscriber, DRIVER_DOMAIN, id) };
+    }
 }
 
 pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
@@ -279,7 +292,7 @@ pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
         _ if data.is_null() => {}
         (DRIVER_DOMAIN, Some(&Some(WatchedCall { effect, per_thread }))) => {
             // SAFETY: this is the data of the driver domain, for the call that `id` names.
-            let call = DriverCall { effect, per_thread, data: unsafe { &*data.cast() } };
+            let call = DriverCall { effect, id, per_thread, data: unsafe { &*data.cast() } };
             if call.data.site == API_ENTER { S::call_begins(&call) } else { S::call_returns(&call) }
         }
         (RESOURCE_DOMAIN, _) => {
@@ -299,6 +312,7 @@ unsafe fn read_resource(id: u32, data: &ResourceData) -> Option<Resource> {
     // SAFETY: the descriptor of each of the nodes' callbacks is graph data.
     let graph = || unsafe { data.descriptor.as_ref() };
     Some(match id {
+        CONTEXT_CREATED => Resource::ContextCreated,
         CONTEXT_DESTROY_STARTING => Resource::ContextEnds(data.context?),
         STREAM_DESTROY_STARTING => {
             Resource::StreamEnds(StreamHandle::new(data.stream, StreamHandle::LEGACY))

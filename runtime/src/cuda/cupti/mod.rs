@@ -6,6 +6,7 @@ mod hazards;
 mod records;
 mod search;
 mod tracing;
+mod watching;
 
 use std::ffi::{c_char, c_void};
 use std::path::Path;
@@ -48,6 +49,7 @@ pub(crate) struct Cupti {
     /// Zero while we are not subscribed.
     subscriber: AtomicUsize,
     switch: tracing::Switch,
+    watch: watching::Watch,
     /// How far its clock was ahead of the host's when we subscribed.
     clock_offset: OnceLock<u64>,
 }
@@ -97,8 +99,8 @@ impl Cupti {
         let mut version = 0;
         // SAFETY: the pointer is to a local.
         unsafe { (call.get_version)(&raw mut version) };
-        let (subscriber, switch, clock_offset) = Default::default();
-        Self { call, version, subscriber, switch, clock_offset }
+        let (subscriber, switch, watch, clock_offset) = Default::default();
+        Self { call, version, subscriber, switch, watch, clock_offset }
     }
 
     /// The CUDA release that it belongs to.
@@ -163,7 +165,8 @@ impl Cupti {
     ///
     /// # Safety
     ///
-    /// CUDA must not be initialised, and no other thread may be calling into it.
+    /// The GPU must be idle and its records flushed, no graph may exist, and no other thread may be
+    /// calling into CUDA.
     pub(crate) unsafe fn finalize(&self) {
         self.unsubscribe();
         // SAFETY: the caller's promise.

@@ -66,7 +66,15 @@ impl Notes<'_> {
         };
         let text = match reason {
             Reason::NoGpuWork => format!("{calls} {cause}"),
-            Reason::SampledOut => format!("sampling passed over {calls}, {cause}"),
+            Reason::SampledOut => {
+                let all = self.sum(figures::steady_calls);
+                let measured = all.saturating_sub(self.sum(calls_of)) as f64 / all.max(1) as f64;
+                format!(
+                    "measured {} of {}; {cause}",
+                    units::percent(measured),
+                    units::counted(all, "call")
+                )
+            }
             _ => format!("no GPU time for {calls}: {cause}"),
         };
         Some(Remark { text, is_warning: !matches!(reason, Reason::NoGpuWork | Reason::SampledOut) })
@@ -81,7 +89,7 @@ fn cause_and_fix(reason: Reason) -> String {
              `let _stream = gpu_timed::use_stream(&stream);` before the calls.".into(),
         Reason::NoGpuWork => "queued nothing on the GPU, so there is host time only. If another thread works for it, \
              pass that thread `gpu_timed::current()`.".into(),
-        Reason::SampledOut => "so totals marked ~ are estimates. GPU_TIMED_SAMPLE=1 measures every call.".into(),
+        Reason::SampledOut => "~ marks an estimate. GPU_TIMED_SAMPLE=1 measures all.".into(),
         Reason::Captured => "the work was captured into a CUDA graph, and no replay was timed. Time the function that \
              launches the graph.".into(),
         Reason::OtherStream => "the work went to another stream than the one being timed. Later releases time it all.".into(),

@@ -133,7 +133,6 @@ extern "C" fn cuptiUnsubscribe(handle: Handle) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiEnableCallback(enable: u32, handle: Handle, domain: u32, id: u32) -> Code {
-    refuse_callback("cuptiEnableCallback");
     let ids = ENABLED.get(domain as usize);
     match ids.and_then(|ids| ids.get(id as usize)) {
         Some(enabled) if handle == SUBSCRIBER_HANDLE && subscriber().is_some() => {

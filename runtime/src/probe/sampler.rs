@@ -1,0 +1,123 @@
+//! Picks which calls of a function to measure on one thread, at random so that no cycle can bias it.
+
+use crate::clock::Tick;
+use crate::report::Nanos;
+
+/// The budget measures at least one call in so many, so that a function that cools down is noticed.
+const MOST_ONE_IN: f64 = 4_096.0;
+/// How much of what was known carries over each time that a call is measured.
+const MEMORY: f64 = 0.8;
+
+/// How many calls are to be measured.
+#[derive(Clone, Copy)]
+pub(super) enum Rate {
+    OneIn(u64),
+    /// As many as cost this share of the wall time.
+    Costing(f64),
+}
+
+pub(super) struct Sampler {
+    /// How many calls to pass over before the next is measured.
+    left: u64,
+    /// The gap that `left` began as, and the rate that it was drawn for.
+    gap: u64,
+    one_in: u64,
+    /// What the last measured call cost.
+    pub(super) cost: Nanos,
+    measured_at: Option<Tick>,
+    /// Fading sums of the time that has passed, and of what measuring every call in it would have cost.
+    elapsed: f64,
+    full_cost: f64,
+}
+
+impl Default for Sampler {
+    fn default() -> Self {
+        Self {
+            left: 0,
+            gap: 0,
+            one_in: 1,
+            cost: Nanos(0),
+            measured_at: None,
+            elapsed: 0.0,
+            full_cost: 0.0,
+        }
+    }
+}
+
+impl Sampler {
+    #[inline]
+    pub(super) fn is_in_gap(&self) -> bool {
+        self.left > 0
+    }
+
+    #[inline]
+    pub(super) fn pass_over(&mut self) {
+        self.left -= 1;
+    }
+
+    /// Notes that a call is measured, and returns how many calls it stands for.
+    #[inline]
+    pub(super) fn measure(
+        &mut self,
+        rate: Rate,
+        now: impl FnOnce() -> Tick,
+        random: &mut fastrand::Rng,
+    ) -> u32 {
+        let next = match rate {
+            Rate::OneIn(one_in) => one_in.max(1),
+            Rate::Costing(share) => self.one_in_costing(share, now()),
+        };
+        self.gap = if next > 1 { geometric_gap(next, random) } else { 0 };
+        self.left = self.gap;
+        std::mem::replace(&mut self.one_in, next).try_into().unwrap_or(u32::MAX)
+    }
+
+    fn one_in_costing(&mut self, share: f64, now: Tick) -> u64 {
+        let Some(before) = self.measured_at.replace(now) else { return 1 };
+        self.elapsed = MEMORY * self.elapsed + now.since(before).0 as f64;
+        self.full_cost = MEMORY * self.full_cost + (self.cost.0 * (self.gap + 1)) as f64;
+        (self.full_cost / (share * self.elapsed).max(1.0)).round().clamp(1.0, MOST_ONE_IN) as u64
+    }
+}
+
+/// How many calls come before the next that is measured, if each is with chance `1 / one_in`.
+fn geometric_gap(one_in: u64, random: &mut fastrand::Rng) -> u64 {
+    ((1.0 - random.f64()).ln() / (-1.0 / one_in as f64).ln_1p()) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The weight of each of the calls that are measured, when one comes every `period` nanoseconds.
+    fn weights(rate: Rate, calls: u64, period: u64) -> Vec<u32> {
+        let mut sampler = Sampler { cost: Nanos(10_000), ..Sampler::default() };
+        let mut random = fastrand::Rng::with_seed(1);
+        let measured = (0..calls).filter_map(|call| {
+            if sampler.is_in_gap() {
+                sampler.pass_over();
+                return None;
+            }
+            Some(sampler.measure(rate, || Tick(call * period), &mut random))
+        });
+        measured.collect()
+    }
+
+    #[test]
+    fn a_fixed_rate_measures_the_share_asked_for() {
+        let measured = weights(Rate::OneIn(10), 100_000, 1).len();
+        assert!((9_700..10_300).contains(&measured), "{measured}");
+    }
+
+    #[test]
+    fn a_hot_function_costs_its_share_and_its_weights_add_up_to_its_calls() {
+        let weights = weights(Rate::Costing(0.01), 1_000_000, 10_000);
+        assert!((9_500..10_500).contains(&weights.len()), "{}", weights.len());
+        assert!((950_000..1_050_000).contains(&weights.iter().sum::<u32>()));
+    }
+
+    #[test]
+    fn a_rare_function_is_measured_on_every_call() {
+        assert_eq!(weights(Rate::Costing(0.01), 1_000, 1_000_000), [1; 1_000]);
+    }
+}
