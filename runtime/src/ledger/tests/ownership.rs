@@ -25,10 +25,10 @@ fn a_launch_belongs_to_the_open_calls_of_its_own_thread() {
 fn a_parent_takes_a_helpers_work_even_after_its_call_has_returned() {
     let mut s = Script::new();
     let parent = s.begin("f", Records).share();
-    s.on(1).help(parent).kernel(B, 100).on(0).end().host(500);
-    s.on(1).begin("inner", Records).kernel(B, 30).end().end();
+    s.end().on(1).help(parent).kernel(B, 100).on(0).unshare(parent).host(500);
+    s.on(1).begin("inner", Records).kernel(B, 30).end();
     assert_eq!(unmeasured(at(&s.report(), "f")), [(Reason::Unfinished, 1)]);
-    let report = s.kernel(B, 1000).unshare(parent).report();
+    let report = s.end().kernel(B, 1000).report();
     assert_eq!([owned(&report, "f"), owned(&report, "f/inner")], [(Some(130), 0), (Some(30), 0)]);
 }
 
