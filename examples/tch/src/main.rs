@@ -8,6 +8,7 @@ mod models;
 mod truth;
 
 use std::error::Error;
+use std::time::Instant;
 
 use clap::Parser;
 use gpu_timed::gpu_timed;
@@ -30,6 +31,9 @@ struct Options {
     /// Prints a synchronised wall clock for each function. Run it with `GPU_TIMED=off`
     #[arg(long)]
     truth: bool,
+    /// Runs the steps inside one more timed call, as under a timed `main`
+    #[arg(long)]
+    enclosed: bool,
 }
 
 #[gpu_timed]
@@ -72,8 +76,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     if options.truth {
         truth::print(&model, &mut optimiser, options.steps);
     } else {
+        Cuda::synchronize(0);
+        let _enclosing = options.enclosed.then(|| gpu_timed::scope!("main"));
+        let start = Instant::now();
         (0..options.steps).for_each(|_| step(&model, &mut optimiser));
         Cuda::synchronize(0);
+        let millis = (start.elapsed() / options.steps).as_secs_f64() * 1e3;
+        println!("Synchronised wall clock: {millis:.4} ms a step.");
     }
     Ok(())
 }

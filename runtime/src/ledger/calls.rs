@@ -103,10 +103,10 @@ impl Calls {
         })
     }
 
-    /// A call, then each caller that has not been filed.
+    /// A call, then its callers as far as they are open.
     pub(super) fn chain(&self, call: CallKey) -> impl Iterator<Item = CallKey> {
-        let caller =
-            |&call: &CallKey| self.calls[call].caller.filter(|&it| self.calls.contains_key(it));
+        let is_open = |&it: &CallKey| self.calls.get(it).is_some_and(|call| call.holds > 0);
+        let caller = move |&call: &CallKey| self.calls[call].caller.filter(is_open);
         std::iter::successors(self.calls.contains_key(call).then_some(call), caller)
     }
 
@@ -138,8 +138,11 @@ impl Calls {
     }
 
     pub(super) fn end_part(&mut self, key: PartKey, ended: Moment, streams: &mut Streams) {
+        let is_open = |&it: &PartKey| self.parts.get(it).is_some_and(|it| it.ended.is_none());
+        let outer = self.parts[key].outer.filter(is_open);
+        outer.inspect(|&outer| self.parts[outer].unsettled_children += 1);
         let part = &mut self.parts[key];
-        part.ended = Some(ended);
+        (part.ended, part.outer) = (Some(ended), outer);
         part.mark_ends(key, streams);
         let call = &mut self.calls[part.call];
         call.open_part.take_if(|open| *open == key);
@@ -181,8 +184,21 @@ impl Calls {
     pub(super) fn check_part(&mut self, key: PartKey, streams: &Streams, figures: &mut Figures) {
         let Some(part) = self.parts.get(key).filter(|part| part.ended.is_some()) else { return };
         let call = part.call;
-        if !part.is_settled && (part.unreached == 0 || part.failure.is_some()) {
+        let is_known = part.unreached == 0 || part.failure.is_some();
+        let (mut outer, mut spans) = (None, Coverage::default());
+        if !part.is_settled && is_known && part.unsettled_children == 0 {
+            outer = part.outer;
+            part.children.intervals().iter().for_each(|&span| spans.add(span));
             self.settle(key, streams, figures);
+        }
+        if let Some(outer) = outer {
+            let Part { events, longest_child, .. } = &self.parts[key];
+            let read =
+                events.iter().flatten().map(|it| it.elapsed).fold(*longest_child, Nanos::max);
+            let outer = &mut self.parts[outer];
+            outer.children.merge(spans);
+            outer.longest_child = outer.longest_child.max(read);
+            outer.unsettled_children -= 1;
         }
         let part = &self.parts[key];
         let has_busy = matches!(part.method, Method::TracedEvents | Method::Records)
@@ -204,6 +220,7 @@ impl Calls {
             }
         }
         self.check_call(call, figures);
+        outer.inspect(|&outer| self.check_part(outer, streams, figures));
     }
 
     fn settle(&mut self, key: PartKey, streams: &Streams, figures: &mut Figures) {
@@ -254,7 +271,7 @@ impl Calls {
         // Its events saw only one of its streams, so they can only show that it took longer.
         let unseen =
             events.map_or(Nanos(0), |events| events.elapsed.since(span.total())).min(doubt);
-        sum.by_events += unseen;
+        sum.by_events += unseen.max(part.longest_child.since(span.total()));
         sum.doubt += doubt.since(unseen);
         sum.has_work = true;
         if part.method == Method::Records && !part.has_untraced_work {
@@ -276,10 +293,8 @@ impl Calls {
                 timeline.add_span(span, stream, (on_host(lane.span.0), on_host(lane.span.1)));
             }
         }
-        let mut outer = part.outer;
-        while let Some(part) = outer.and_then(|outer| self.parts.get_mut(outer)) {
-            part.children.add(window);
-            outer = part.outer;
+        if let Some(outer) = part.outer {
+            self.parts[outer].children.add(window);
         }
     }
 

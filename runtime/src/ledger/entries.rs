@@ -142,8 +142,9 @@ impl<M> Ledger<M> {
                 state.has_polled = true;
                 let Some(&call) = self.futures.get(&id) else { return };
                 self.pending.remove(&call);
-                self.calls.end_helpers_part(call, &mut self.streams, &mut self.figures);
+                // This may open a helpers' part of the future itself.
                 let outer = self.innermost_part(thread);
+                self.calls.end_helpers_part(call, &mut self.streams, &mut self.figures);
                 self.begin_part(thread, (id, call, outer), begin, at);
             }
             Event::Help { until_end_of: id, shared } => {
@@ -221,7 +222,14 @@ impl<M> Ledger<M> {
                 state.adopter = root.map(|root| (call, root.row.address()));
                 return (Some(call), self.calls.part_for_work(call));
             }
-            Some(Verdict::Outside(suspects)) => state.suspects = suspects,
+            // A suspect may be gone by the first launch, while its callers are still open.
+            Some(Verdict::Outside(suspects)) => {
+                for (suspect, suspicion) in suspects {
+                    state
+                        .suspects
+                        .extend(self.calls.chain(suspect).map(|it| (it, suspicion.clone())));
+                }
+            }
             None => {}
         }
         (None, None)

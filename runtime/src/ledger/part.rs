@@ -49,6 +49,10 @@ pub(super) struct Part {
     /// Marks and pairs of events that have yet to be reached.
     pub(super) unreached: u32,
     pub(super) unrecorded: u32,
+    /// Parts that ended inside it and have yet to give it their spans.
+    pub(super) unsettled_children: u32,
+    /// The longest that events have read inside it. They do not tell where that span lies.
+    pub(super) longest_child: Nanos,
     pub(super) is_settled: bool,
     pub(super) events: Option<Result<EventReading, Reason>>,
     pub(super) failure: Option<Reason>,
@@ -95,6 +99,8 @@ impl Part {
             on_timeline: None,
             unreached: 0,
             unrecorded: 0,
+            unsettled_children: 0,
+            longest_child: Nanos(0),
             is_settled: false,
             events: None,
             failure: None,

@@ -72,7 +72,8 @@ impl Snapshot {
                     .clone_from(demangled.entry(mangled).or_insert_with_key(|name| demangle(name)));
             }
             function.kernels.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
-            if !has_cuda {
+            limit_estimate(function, self.wall);
+if !has_cuda {
                 blame_the_driver(function);
             }
         }
@@ -100,6 +101,15 @@ fn demangle(name: &str) -> String {
     symbol
         .and_then(|symbol| symbol.demangle_with_options(&options).ok())
         .unwrap_or_else(|| name.to_owned())
+}
+
+/// One stream cannot have worked for longer than the run, whatever a few samples suggest.
+fn limit_estimate(function: &mut Function, wall: Nanos) {
+    if let (Some(gpu), [_]) = (&mut function.gpu_ns, &function.streams[..])
+        && gpu.total < wall
+    {
+        gpu.passed_over = gpu.passed_over.min(wall.since(gpu.total));
+    }
 }
 
 /// Only afterwards is it known that CUDA never came up, which is why no call found GPU work.

@@ -166,8 +166,8 @@ fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
         Row { kind, depth, title, cells, rates: String::new() }
     };
     let mut rows = Vec::new();
-    if let Some(time) = tree.self_time(node) {
-        rows.push(row(Kind::SelfTime, depth, "(self)".to_owned(), None, time, Trust::Exact));
+    if let Some(Total { time, trust }) = tree.self_time(node) {
+        rows.push(row(Kind::SelfTime, depth, "(self)".to_owned(), None, time, trust));
         depth += 1;
     }
     if tree.clock == Clock::Gpu {

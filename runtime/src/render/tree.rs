@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::figures::{Clock, Trust, has_detached_replays};
+use super::figures::{Clock, Total, Trust, has_detached_replays};
 use crate::report::{Function, Nanos, Node, Reason};
 
 /// A view of [`Report::tree`](crate::Report::tree) on one clock. Indices are the report's.
@@ -57,7 +57,7 @@ impl<'a> CallTree<'a> {
             None => below,
             // It captured a graph, which ran later and outside it.
             Some(own) if replays_below && !replayed => own.time.max(below),
-            Some(own) if own.trust == Trust::Exact => own.time,
+            Some(own) if own.trust != Trust::AtLeast => own.time,
             // Children on several streams overlap, so their sum says nothing.
             Some(own) => {
                 own.time.max(children.first().map_or(Nanos(0), |&child| self.weights[child]))
@@ -102,13 +102,17 @@ impl<'a> CallTree<'a> {
     }
 
     /// The part of a node's total that none of its children explains, where subtracting is sound.
-    pub(crate) fn self_time(&self, index: usize) -> Option<Nanos> {
+    pub(crate) fn self_time(&self, index: usize) -> Option<Total> {
         let parent = &self.nodes[index].function;
-        let total = self.exact_total(parent)?;
+        let Total { time: total, mut trust } = self.whole_total(parent)?;
         let mut inside = Nanos(0);
         for &child in &self.children[index] {
             let Node { function, warmup_in_parent_ns, .. } = &self.nodes[child];
-            inside += self.exact_total(function)?;
+            let part = self.whole_total(function)?;
+            inside += part.time;
+            if part.trust == Trust::Estimate {
+                trust = Trust::Estimate;
+            }
             match self.clock {
                 Clock::Gpu if runs_within(function, parent) => inside += *warmup_in_parent_ns,
                 // The report does not say how much host time warm-up took in a warm parent.
@@ -119,25 +123,27 @@ impl<'a> CallTree<'a> {
                 _ => return None,
             }
         }
-        (inside.0 > 0 && inside <= total).then(|| total.since(inside))
+        (inside.0 > 0 && inside <= total).then(|| Total { time: total.since(inside), trust })
     }
 
-    /// The total, if every call that took time is in it.
-    fn exact_total(&self, function: &Function) -> Option<Nanos> {
+    /// The total, if every call that took time is in it or in its estimate.
+    fn whole_total(&self, function: &Function) -> Option<Total> {
+        const NOTHING: Total = Total { time: Nanos(0), trust: Trust::Exact };
         let is_harmless = |reason: Reason| match reason {
-            Reason::NoGpuWork => true,
+            Reason::NoGpuWork | Reason::SampledOut => true,
             Reason::Captured => function.replay_samples > 0,
             _ => false,
         };
-        let complete = function.lower_bounds.is_empty()
+        let is_known = function.unmeasured_for(Reason::SampledOut) == 0 || function.samples + function.unmeasured_for(Reason::NoGpuWork) > 0;
+let complete = is_known && function.lower_bounds.is_empty()
             && function
                 .unmeasured
                 .iter()
                 .all(|(&reason, &calls)| calls == 0 || is_harmless(reason));
         match (self.clock, self.clock.total(function)) {
-            (Clock::Gpu, total) => complete.then(|| total.map_or(Nanos(0), |total| total.time)),
-            (Clock::Host, Some(total)) => (total.trust == Trust::Exact).then_some(total.time),
-            (Clock::Host, None) => (function.calls == function.warmup_calls).then_some(Nanos(0)),
+            (Clock::Gpu, total) => complete.then(|| total.unwrap_or(NOTHING)),
+            (Clock::Host, Some(total)) => (total.trust != Trust::AtLeast).then_some(total),
+            (Clock::Host, None) => (function.calls == function.warmup_calls).then_some(NOTHING),
         }
     }
 }

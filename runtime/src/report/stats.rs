@@ -143,3 +143,22 @@ impl StatsBuilder {
         Some(stats)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dense_start_does_not_outweigh_a_sampled_rest() {
+        let mut builder = StatsBuilder::default();
+        (0..2_000).for_each(|_| builder.add(Nanos(100), false));
+        for _ in 0..50 {
+            builder.add_weighted(Nanos(300), false, 1_000);
+            builder.add_nothing(1_000);
+        }
+        let stats = builder.build_passing_over(99_900).unwrap();
+        assert_eq!((stats.total, stats.passed_over), (Nanos(215_000), Nanos(49_950 * 300)));
+        assert_eq!((stats.p50, stats.count, stats.sketch.count()), (Nanos(300), 2_050, 2_050));
+        assert!((stats.mean - 15_200_000.0 / 52_000.0).abs() < 1e-6);
+    }
+}

@@ -181,8 +181,10 @@ extern "C" fn cuStreamGetId(stream: Handle, id: Out<usize>) -> Code {
 extern "C" fn cuStreamQuery(stream: Handle) -> Code {
     call("cuStreamQuery", |gpu| {
         let (_, idle) = gpu.idle_at(stream)?;
-        // For exact readings, a query must not tell of a time that no thread's clock has got to.
-        let is_past = !knobs().is_ideal || idle.reading <= gpu.latest_reading();
+        // Telling of a time that no thread's clock has got to would let machine load change a reading.
+        // A program that only polls must still get on.
+        let is_long_past = !knobs().is_ideal && idle.after(200_000_000).is_reached();
+        let is_past = is_long_past || idle.reading <= gpu.latest_reading();
         (idle.is_reached() && is_past).then_some(()).ok_or(NOT_READY)
     })
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use candle_core::cuda::cudarc::driver::{CudaContext, sys};
 use candle_core::{Device, Tensor};
 use clap::{Parser, ValueEnum};
+use gpu_timed::report::Reason;
 use gpu_timed_candle::{LAYERS, Layer, Model, random_tokens};
 use gpu_timed_overhead::peers::{PooledPairs, SyncRecipe, Timer, Untimed};
 use gpu_timed_overhead::round::{Readings, Round, complete_report};
@@ -88,7 +89,7 @@ fn main() -> Result {
 fn print_table(case: &str, rounds: &[Vec<Round>], steps: u64) -> Result {
     let cost = |way: Way| {
         let untimed = &rounds[Way::Untimed as usize];
-        Cost::new(&rounds[way as usize], untimed, steps * CALLS_PER_STEP, &[])
+        Cost::new(&rounds[way as usize], untimed, steps * CALLS_PER_STEP, &[Reason::SampledOut])
     };
     let [pair, sync, mut bare] = [Way::Pair, Way::Sync, Way::Bare].map(cost);
     // Host-bound steps differ by a tenth between processes.

@@ -18,6 +18,9 @@ struct Options {
     /// Steps after the warm-up
     #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     steps: u32,
+    /// Runs the steps inside one more timed call, as under a timed `main`
+    #[arg(long)]
+    enclosed: bool,
 }
 
 fn main() -> Result<()> {
@@ -39,7 +42,11 @@ fn main() -> Result<()> {
         Ok(start.elapsed())
     };
     run(WARMUP_STEPS)?;
+    let _enclosing = options.enclosed.then(|| gpu_timed::scope!("main"));
     let wall = run(options.steps)?;
-    println!("Synchronised wall clock: {:.3?} a step.", wall / options.steps);
+    println!(
+        "Synchronised wall clock: {:.4} ms a step.",
+        (wall / options.steps).as_secs_f64() * 1e3
+    );
     Ok(())
 }

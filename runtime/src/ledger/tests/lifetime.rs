@@ -77,7 +77,6 @@ fn a_call_that_outlasts_its_caller_moves_out_of_it() {
 }
 
 #[test]
-#[ignore = "bug: the poll replaces a helpers' part that is never ended"]
 fn a_future_can_be_polled_inside_its_own_parent() {
     let mut s = Script::new();
     let future = s.future("f");

@@ -89,7 +89,6 @@ fn work_that_two_callers_may_own_marks_both_for_good() {
 }
 
 #[test]
-#[ignore = "bug: a caller that has returned is a candidate until its records come"]
 fn a_call_that_has_returned_does_not_compete_for_its_stream() {
     let mut s = Script::new();
     s.on(2).begin("f", Records).kernel(A, 10);
@@ -100,7 +99,6 @@ fn a_call_that_has_returned_does_not_compete_for_its_stream() {
 }
 
 #[test]
-#[ignore = "bug: a suspect that has been filed takes its callers' marks with it"]
 fn a_caller_is_marked_though_the_suspect_inside_it_is_gone() {
     let mut s = Script::new();
     s.on(1).sees(0, -1).on(0).begin("outer", Records).kernel(A, 10).begin("brief", Records);

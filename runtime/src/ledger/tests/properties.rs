@@ -163,7 +163,6 @@ fn one_threads_figures_do_not_depend_on_batches_or_order() {
 }
 
 #[test]
-#[ignore = "bug: spans, owners and marks depend on which calls have been settled"]
 fn concurrent_figures_do_not_depend_on_batches_or_order() {
     assert_arrival_does_not_matter(Kind::Concurrent);
 }

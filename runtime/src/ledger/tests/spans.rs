@@ -102,7 +102,6 @@ fn only_host_work_beside_an_idle_gpu_is_host_bound() {
 }
 
 #[test]
-#[ignore = "bug: a part can settle before the parts inside it"]
 fn a_parent_covers_a_helpers_call() {
     let mut s = Script::new();
     let parent = s.begin("outer", Records).share();
@@ -112,7 +111,6 @@ fn a_parent_covers_a_helpers_call() {
 }
 
 #[test]
-#[ignore = "bug: a span from events is not passed on to a parent on records"]
 fn a_parent_on_several_streams_covers_a_child_on_events() {
     let mut s = Script::new();
     s.kernel(B, 1000).begin("outer", TracedEvents);

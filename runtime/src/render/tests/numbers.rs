@@ -17,7 +17,7 @@ fn cells(report: &Report, name: &str) -> String {
 }
 
 fn self_time(parent: Function, child: Function) -> Option<Nanos> {
-    CallTree::new(&report([(None, parent), (Some(0), child)]).tree, Clock::Gpu).self_time(0)
+    CallTree::new(&report([(None, parent), (Some(0), child)]).tree, Clock::Gpu).self_time(0).map(|it| it.time)
 }
 
 #[test]
@@ -114,9 +114,16 @@ fn self_time_is_shown_only_where_it_is_sound() {
     assert_eq!(self_time(forking, on(&[1, 2], child())), None);
     assert_eq!(self_time(parent(), child().missing(Reason::OtherStream, 1)), None);
     assert_eq!(self_time(parent(), child().missing(Reason::Captured, 1)), None);
-    assert_eq!(self_time(parent().missing(Reason::SampledOut, 1), child()), None);
+    
     assert_eq!(self_time(parent(), child().replayed()), None);
     assert_eq!(self_time(parent(), on_gpu("child", &[11 * MS])), None);
+}
+
+#[test]
+fn self_time_under_sampling_is_marked_as_an_estimate() {
+    let parent = on_gpu("parent", &[10 * MS]).missing(Reason::SampledOut, 9);
+    let child = on_gpu("child", &[MS; 2]).missing(Reason::SampledOut, 38);
+    assert_eq!(cells(&report([(None, parent), (Some(0), child)]), "(self)"), "~60.0 ms 60%");
 }
 
 #[test]

@@ -11,11 +11,11 @@ use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
     let scenario = suite.add("graphs/replays", replays, check_replays);
-    scenario.alone();
+    scenario.alone().measuring_all();
     let scenario = suite.add("graphs/shapes", shapes, check_shapes);
     scenario.alone();
     suite.add("graphs/first-call-unnamed", first_unnamed, check_first);
-    suite.add("graphs/recapture", recapture, check_recapture);
+    suite.add("graphs/recapture", recapture, check_recapture).measuring_all();
     suite.add("graphs/resets-and-exit", resets, check_resets);
     let scenario = suite.add("graphs/replaying-at-exit", at_exit, check_at_exit);
     scenario.simulated();

@@ -21,16 +21,21 @@ pub fn add(suite: &mut Suite) {
     for (group, calls) in [("limits", SOAK_CALLS / 10), ("soak", SOAK_CALLS)] {
         let check = move |run: &Run| run.has_host_time_only("tiny", calls, Reason::NoDriver);
         let scenario = suite.add(format!("{group}/host-only"), move || host_only(calls), check);
-        scenario.host_only().is_long = calls == SOAK_CALLS;
+        scenario.host_only().measuring_all().is_long = calls == SOAK_CALLS;
     }
     let check = |run: &Run| check_threads(run, SHORT_CALLS);
-    suite.add("limits/threads", threads, check).also_unwatched();
-    suite.add("limits/memory", memory, check).also_unwatched();
+    suite.add("limits/threads", threads, check).also_unwatched().measuring_all();
+    suite.add("limits/memory", memory, check).also_unwatched().measuring_all();
     let check = |run: &Run| check_threads(run, SOAK_CALLS);
-    suite.add("soak/threads", soak, check).also_unwatched().alone().long();
+    suite.add("soak/threads", soak, check).also_unwatched().measuring_all().alone().long();
     let scenario = suite.add("limits/stalled-stream", stalled, check_stalled);
     // A real driver blocks the host's own launches long before the limit.
-    scenario.also_unwatched().simulated().with_unfinished().env("GPU_TIMED_EXIT_WAIT", "100ms");
+    scenario
+        .also_unwatched()
+        .simulated()
+        .measuring_all()
+        .with_unfinished()
+        .env("GPU_TIMED_EXIT_WAIT", "100ms");
     let scenario = suite.add("limits/depth-and-labels", deep_and_wide, check_deep_and_wide);
     scenario.also_unwatched();
     suite.add("limits/rows", rows, check_rows).simulated();

@@ -1,6 +1,7 @@
 //! The scenarios. Each is a program and a check of what it left behind.
 
 mod accuracy;
+mod budget;
 mod bystanders;
 mod callback_order;
 mod captures;
@@ -39,6 +40,7 @@ pub fn all() -> Suite {
     // The slowest come first, so that the others fill the gaps.
     for add in [
         limits::add,
+        budget::add,
         exits::add,
         outputs::add,
         driver::add,

@@ -23,7 +23,7 @@ pub fn add(suite: &mut Suite) {
         let name = format!("random/{seed}{}", if has_errors { "-errors" } else { "" });
         let check = |run: &crate::runner::Run| run.says("samples:");
         let scenario = suite.add(name, move || play(seed, has_errors), check);
-        scenario.also_unwatched().simulated().env("GPU_SIM_IDEAL", "1");
+        scenario.also_unwatched().simulated().measuring_all().env("GPU_SIM_IDEAL", "1");
         scenario.with_lower_bounds().expects_notes = has_errors;
         scenario.is_long = seed >= 8;
         if seed % 8 >= 6 {

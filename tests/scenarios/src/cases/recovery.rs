@@ -26,6 +26,7 @@ pub fn add(suite: &mut Suite) {
     };
     suite
         .add("recovery/beside-a-persistent-kernel", beside_a_persistent_kernel, check)
+        .measuring_all()
         .env("GPU_TIMED_EXIT_WAIT", "200ms")
         .alone();
     let check = |run: &Run| run.counts("serve", 0, &[(Reason::StillRunning, 1)]);

@@ -129,6 +129,11 @@ impl Scenario {
         self
     }
 
+    /// Lifts the budget, for a program that would exceed it.
+    pub fn measuring_all(&mut self) -> &mut Self {
+        self.env("GPU_TIMED_SAMPLE", "1")
+    }
+
     pub fn ends(&mut self, ending: Ending) -> &mut Self {
         self.ending = ending;
         self

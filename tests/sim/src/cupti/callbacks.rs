@@ -10,7 +10,7 @@ use super::{
     INVALID_PARAMETER, MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, wait_for_work_in_flight, worker,
 };
 use crate::control::knobs;
-use crate::entry::{Out, as_callback, check_caller, code, refuse_callback};
+use crate::entry::{Out, as_callback, check_caller, code};
 use crate::error::{Code, Result};
 use crate::state::{Handle, lock};
 

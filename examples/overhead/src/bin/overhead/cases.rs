@@ -9,6 +9,8 @@ use crate::ways::Way;
 
 /// The kernels in a coarse call, and the calls in a graph.
 pub const BATCH: usize = 16;
+/// The calls in a graph of the size that a model has.
+pub const LONG_BATCH: usize = 500;
 
 /// How timed calls and launches make up one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub enum Shape {
     Outside,
     /// One replay of a graph of a batch of flat calls.
     Graph,
+    /// One replay of a graph of a long batch, and a wait for it.
+    SyncedGraph,
     /// One call that does nothing.
     Host,
 }
@@ -55,6 +59,7 @@ impl Shape {
             Self::Flat | Self::Outside => 1,
             Self::Lone => 2,
             Self::Tree => 4,
+            Self::SyncedGraph => LONG_BATCH,
             Self::Coarse | Self::Graph => BATCH,
         }
     }
@@ -80,6 +85,7 @@ impl Case {
         let per_step = match self.shape {
             Shape::Tree => 7,
             Shape::Graph => BATCH,
+            Shape::SyncedGraph => LONG_BATCH,
             _ => 1,
         };
         (per_step * steps * self.threads) as u64
@@ -111,10 +117,10 @@ impl Display for Case {
 
 /// Every case, with the ways that it compares.
 pub fn all() -> Vec<(Case, Vec<Way>)> {
-    use Shape::{Coarse, Flat, Graph, Host, Lone, Outside, Tree};
-    use Way::{Bare, Pair, Unwatched};
+    use Shape::{Coarse, Flat, Graph, Host, Lone, Outside, SyncedGraph, Tree};
+    use Way::{Bare, Every, Pair, Subscribed, Unwatched};
 
-    let usual: &[Way] = &[Pair, Way::Sync, Bare, Unwatched];
+    let usual: &[Way] = &[Pair, Way::Sync, Bare, Every, Unwatched];
     let streams: &[Way] = &[Way::Parameter, Way::Named, Way::Declared];
     let forms: &[Way] = &[Way::Async, Way::Scope, Way::Label, Way::Sampled];
     let torch: &[Way] = &[Way::TorchSync, Way::TorchLater, Way::TorchPooled, Way::TorchProfiler];
@@ -124,18 +130,19 @@ pub fn all() -> Vec<(Case, Vec<Way>)> {
     vec![
         case(Flat, 10, 1, &[usual, streams, forms, torch]),
         case(Flat, 0, 1, &[usual, &[Way::Parameter, Way::Sampled], torch]),
-        case(Flat, 1000, 1, &[&[Pair, Way::Sync, Bare]]),
+        case(Flat, 1000, 1, &[&[Pair, Way::Sync, Bare, Every]]),
         case(Tree, 10, 1, &[usual]),
-        case(Tree, 0, 1, &[&[Pair, Bare]]),
-        case(Coarse, 10, 1, &[&[Pair, Bare]]),
-        case(Coarse, 0, 1, &[&[Pair, Bare]]),
-        case(Lone, 10, 1, &[&[Pair, Bare, Unwatched]]),
-        case(Lone, 0, 1, &[&[Pair, Bare, Unwatched]]),
-        case(Outside, 0, 1, &[&[Bare]]),
-        case(Graph, 10, 1, &[&[Pair, Bare]]),
-        case(Flat, 10, 8, &[&[Pair, Bare]]),
-        case(Flat, 0, 8, &[&[Pair, Bare]]),
-        case(Tree, 10, 8, &[&[Pair, Bare]]),
-        case(Host, 0, 1, &[&[Way::Hotpath, Bare, Way::Skipped, Way::Off]]),
+        case(Tree, 0, 1, &[&[Pair, Bare, Every]]),
+        case(Coarse, 10, 1, &[&[Pair, Bare, Every]]),
+        case(Coarse, 0, 1, &[&[Pair, Bare, Every]]),
+        case(Lone, 10, 1, &[&[Pair, Bare, Every, Unwatched]]),
+        case(Lone, 0, 1, &[&[Pair, Bare, Every, Unwatched]]),
+        case(Outside, 0, 1, &[&[Subscribed, Bare]]),
+        case(SyncedGraph, 5, 1, &[&[Subscribed, Bare, Every]]),
+        case(Graph, 10, 1, &[&[Pair, Bare, Every]]),
+        case(Flat, 10, 8, &[&[Pair, Bare, Every]]),
+        case(Flat, 0, 8, &[&[Pair, Bare, Every]]),
+        case(Tree, 10, 8, &[&[Pair, Bare, Every]]),
+        case(Host, 0, 1, &[&[Way::Hotpath, Bare, Every, Way::Skipped, Way::Off]]),
     ]
 }

@@ -43,13 +43,15 @@ struct Options {
     #[arg(long, default_value = "3")]
     processes: NonZeroUsize,
     /// Roughly how many milliseconds an untimed round lasts
-    #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..=200))]
+    #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u64).range(1..=1000))]
     millis: u64,
     /// Runs only what needs no GPU
     #[arg(long)]
     no_gpu: bool,
     #[arg(long, hide = true)]
     worker: bool,
+    #[arg(long, hide = true)]
+    subscribed: bool,
 }
 
 fn main() -> Result {
@@ -58,6 +60,9 @@ fn main() -> Result {
 
     let options = Options::parse();
     if options.worker {
+        if options.subscribed {
+            worker::subscribe()?;
+        }
         return worker::serve(!options.no_gpu);
     }
     let gpu = if options.no_gpu { Err("no GPU (--no-gpu)".into()) } else { open_gpu() };
@@ -169,7 +174,7 @@ fn excused(case: Case, way: Way) -> &'static [Reason] {
         (Shape::Host, _) => {
             &[Reason::NoGpuWork, Reason::NoDriver, Reason::NoStream, Reason::SampledOut]
         }
-        (_, Way::Sampled) => &[Reason::SampledOut],
+        (_, Way::Bare | Way::Sampled) => &[Reason::SampledOut],
         _ => &[],
     }
 }

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaGraph, CudaStream};
 use gpu_timed_examples::Spin;
 use gpu_timed_overhead::peers::Timer;
 
-use crate::cases::{BATCH, Shape};
+use crate::cases::{BATCH, LONG_BATCH, Shape};
 
 /// Where a thread's kernels go.
 pub struct Queue {
@@ -43,6 +43,7 @@ pub fn run(shape: Shape, steps: usize, timer: &impl Timer, launch: impl Fn() + C
         }),
         Shape::Outside => steps.for_each(|_| launch()),
         Shape::Graph => steps.for_each(|_| (0..BATCH).for_each(|_| timer.call::<6, _>(launch))),
+        Shape::SyncedGraph => (0..steps.end * LONG_BATCH).for_each(|_| timer.call::<8, _>(launch)),
         Shape::Host => steps.for_each(|step| {
             timer.call::<7, _>(|| black_box(step));
         }),

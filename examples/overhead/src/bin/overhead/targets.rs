@@ -11,6 +11,7 @@ const TREE: Case = Case::new(Shape::Tree, 10, 1);
 const LONE: Case = Case::new(Shape::Lone, 10, 1);
 const LONE_EMPTY: Case = Case::new(Shape::Lone, 0, 1);
 const OUTSIDE: Case = Case::new(Shape::Outside, 0, 1);
+const SYNCED_GRAPH: Case = Case::new(Shape::SyncedGraph, 5, 1);
 const HOST: Case = Case::new(Shape::Host, 0, 1);
 
 /// The most that a way may add.
@@ -22,36 +23,40 @@ enum Limit {
     Above(f64, Way),
     /// This many nanoseconds.
     Nanoseconds(f64),
-    /// This share of the untimed run.
-    Slowdown(f64),
+    /// This share of the untimed run more than another way adds.
+    Slowdown(f64, Way),
     /// This many times its own ratio to the pair in another case.
     RatioIn(f64, Case),
 }
 
 const TARGETS: &[(Case, Way, Limit)] = &[
-    (TREE, Way::Bare, Limit::Times(0.5, Way::Pair)),
-    (FLAT, Way::Bare, Limit::Times(0.7, Way::Pair)),
+    (TREE, Way::Bare, Limit::Times(0.15, Way::Pair)),
+    (FLAT, Way::Bare, Limit::Times(0.15, Way::Pair)),
+    (OUTSIDE, Way::Bare, Limit::Slowdown(0.01, Way::Subscribed)),
+    (SYNCED_GRAPH, Way::Bare, Limit::Slowdown(0.02, Way::Subscribed)),
+    (HOST, Way::Bare, Limit::Nanoseconds(15.0)),
+    (TREE, Way::Every, Limit::Times(0.4, Way::Pair)),
+    (FLAT, Way::Every, Limit::Times(0.65, Way::Pair)),
     (FLAT, Way::Unwatched, Limit::Times(1.15, Way::Pair)),
-    (LONE, Way::Bare, Limit::Times(1.1, Way::Pair)),
-    (LONE_EMPTY, Way::Bare, Limit::Above(400.0, Way::Pair)),
-    (FLAT, Way::Bare, Limit::Times(0.4, Way::Sync)),
+    (LONE, Way::Every, Limit::Times(1.1, Way::Pair)),
+    (LONE_EMPTY, Way::Every, Limit::Above(400.0, Way::Pair)),
+    (FLAT, Way::Every, Limit::Times(0.4, Way::Sync)),
     (FLAT, Way::Unwatched, Limit::Times(0.4, Way::Sync)),
-    (FLAT_EMPTY, Way::Bare, Limit::Times(0.4, Way::Sync)),
-    (FLAT, Way::Bare, Limit::Times(0.2, Way::TorchSync)),
-    (FLAT, Way::Bare, Limit::Times(0.2, Way::TorchLater)),
-    (FLAT, Way::Bare, Limit::Times(0.2, Way::TorchPooled)),
-    (FLAT, Way::Bare, Limit::Times(0.2, Way::TorchProfiler)),
-    (FLAT_EMPTY, Way::Bare, Limit::Times(0.2, Way::TorchSync)),
-    (FLAT_EMPTY, Way::Bare, Limit::Times(0.2, Way::TorchLater)),
-    (FLAT_EMPTY, Way::Bare, Limit::Times(0.2, Way::TorchPooled)),
-    (FLAT_EMPTY, Way::Bare, Limit::Times(0.2, Way::TorchProfiler)),
+    (FLAT_EMPTY, Way::Every, Limit::Times(0.4, Way::Sync)),
+    (FLAT, Way::Every, Limit::Times(0.2, Way::TorchSync)),
+    (FLAT, Way::Every, Limit::Times(0.2, Way::TorchLater)),
+    (FLAT, Way::Every, Limit::Times(0.2, Way::TorchPooled)),
+    (FLAT, Way::Every, Limit::Times(0.2, Way::TorchProfiler)),
+    (FLAT_EMPTY, Way::Every, Limit::Times(0.2, Way::TorchSync)),
+    (FLAT_EMPTY, Way::Every, Limit::Times(0.2, Way::TorchLater)),
+    (FLAT_EMPTY, Way::Every, Limit::Times(0.2, Way::TorchPooled)),
+    (FLAT_EMPTY, Way::Every, Limit::Times(0.2, Way::TorchProfiler)),
     (FLAT, Way::Sampled, Limit::Times(0.05, Way::Pair)),
     (HOST, Way::Skipped, Limit::Nanoseconds(15.0)),
-    (OUTSIDE, Way::Bare, Limit::Slowdown(0.05)),
-    (Case { threads: 8, ..FLAT }, Way::Bare, Limit::RatioIn(1.2, FLAT)),
-    (Case { threads: 8, ..FLAT_EMPTY }, Way::Bare, Limit::RatioIn(1.2, FLAT_EMPTY)),
-    (Case { threads: 8, ..TREE }, Way::Bare, Limit::RatioIn(1.2, TREE)),
-    (HOST, Way::Bare, Limit::Times(1.0, Way::Hotpath)),
+    (Case { threads: 8, ..FLAT }, Way::Every, Limit::RatioIn(1.2, FLAT)),
+    (Case { threads: 8, ..FLAT_EMPTY }, Way::Every, Limit::RatioIn(1.2, FLAT_EMPTY)),
+    (Case { threads: 8, ..TREE }, Way::Every, Limit::RatioIn(1.2, TREE)),
+    (HOST, Way::Every, Limit::Times(1.0, Way::Hotpath)),
     (HOST, Way::Off, Limit::Nanoseconds(2.0)),
 ];
 
@@ -90,9 +95,10 @@ impl Costs {
             Limit::Nanoseconds(most) => {
                 (most, cost.added_ns, Time(most).to_string(), Time(cost.added_ns).to_string())
             }
-            Limit::Slowdown(most) => {
+            Limit::Slowdown(most, other) => {
+                let more = cost.slowdown() - self.get(case, other)?.slowdown();
                 let percent = |share: f64| format!("{:.1}% slower", 100.0 * share);
-                (most, cost.slowdown(), percent(most), percent(cost.slowdown()))
+                (most, more, format!("{} than {other}", percent(most)), percent(more))
             }
             Limit::RatioIn(most, other) => {
                 let times = ratio(case, Way::Pair)?

@@ -14,12 +14,16 @@ use serde::{Deserialize, Serialize};
 pub enum Way {
     /// The baseline
     Untimed,
+    /// The same with an idle subscription to CUPTI
+    Subscribed,
     /// A hand-written pooled event pair, read later
     Pair,
     /// Record, run, record, wait and read
     Sync,
-    /// A bare attribute: the stream is found by watching launches
+    /// A bare attribute under default settings, and so within the budget
     Bare,
+    /// The same with `GPU_TIMED_SAMPLE=1`, which the ways down to `label` have too
+    Every,
     /// The stream is a parameter
     Parameter,
     /// The stream is given by the `stream` argument
@@ -60,15 +64,15 @@ impl Way {
             Self::Untimed => Process::Untimed,
             Self::Pair => Process::Pair,
             Self::Sync => Process::Sync,
-            Self::Bare
+            Self::Subscribed => Process::Subscribed,
+            Self::Every
             | Self::Parameter
             | Self::Named
             | Self::Declared
             | Self::Async
             | Self::Scope
-            | Self::Label
-            | Self::Sampled
-            | Self::Skipped => Process::Watched,
+            | Self::Label => Process::Every,
+            Self::Bare | Self::Sampled | Self::Skipped => Process::Default,
             Self::Unwatched => Process::Unwatched,
             Self::Off => Process::Off,
             Self::Hotpath => Process::Hotpath,
@@ -88,7 +92,7 @@ impl Way {
     }
 
     pub fn is_gpu_timed(self) -> bool {
-        matches!(self.process(), Process::Watched | Process::Unwatched)
+        matches!(self.process(), Process::Default | Process::Every | Process::Unwatched)
     }
 }
 
@@ -104,7 +108,9 @@ pub enum Process {
     Untimed,
     Pair,
     Sync,
-    Watched,
+    Subscribed,
+    Default,
+    Every,
     Unwatched,
     Off,
     Hotpath,
@@ -125,9 +131,11 @@ impl Process {
                 return Err("build with `--features hotpath`".into());
             }
             Self::Hotpath => command.env("HOTPATH_METRICS_SERVER_OFF", "true"),
-            Self::Off => command.env("GPU_TIMED", "off"),
-            Self::Unwatched => command.env("GPU_TIMED_WATCH", "0"),
-            Self::Untimed | Self::Pair | Self::Sync | Self::Watched => &mut command,
+            Self::Untimed | Self::Pair | Self::Sync | Self::Off => command.env("GPU_TIMED", "off"),
+            Self::Subscribed => command.env("GPU_TIMED", "off").arg("--subscribed"),
+            Self::Every => command.env("GPU_TIMED_SAMPLE", "1"),
+            Self::Unwatched => command.envs([("GPU_TIMED_WATCH", "0"), ("GPU_TIMED_SAMPLE", "1")]),
+            Self::Default => &mut command,
         };
         if !gpu || matches!(self, Self::Off | Self::Hotpath) {
             command.arg("--no-gpu");

@@ -17,6 +17,20 @@ use crate::ways::Way;
 
 type Gpu = (Arc<CudaContext>, Arc<Spin>);
 
+/// Subscribes to CUPTI and turns nothing on: the least that any watching costs.
+pub fn subscribe() -> Result {
+    type Subscribe = unsafe extern "C" fn(*mut usize, extern "C" fn(), usize) -> u32;
+    extern "C" fn never_called() {}
+    // SAFETY: the signature is that of the header, and the library stays loaded.
+    let status = unsafe {
+        let open = |name| libloading::Library::new(name);
+        let cupti =
+            Box::leak(Box::new(open("libcupti.so.13").or_else(|_| open("libcupti.so.12"))?));
+        cupti.get::<Subscribe>(b"cuptiSubscribe")?(&mut 0, never_called, 0)
+    };
+    if status == 0 { Ok(()) } else { Err(format!("cuptiSubscribe returned {status}").into()) }
+}
+
 pub fn serve(use_gpu: bool) -> Result {
     // The other threads would wait for a panicked one for ever.
     std::panic::set_hook(Box::new(|panic| {
@@ -90,7 +104,7 @@ impl Lane {
         let turn = Turn { lane: self, job, together };
         let stream = || &self.queue().stream;
         match job.way {
-            Way::Untimed => turn.time(&Untimed),
+            Way::Untimed | Way::Subscribed => turn.time(&Untimed),
             Way::Pair if job.case.shape == Shape::Graph => {
                 let pairs = CapturedPairs::new(stream(), Graphs::CALLS);
                 let graphs = Graphs::capture(stream(), || turn.steps(1, &pairs));
@@ -100,7 +114,7 @@ impl Lane {
             }
             Way::Pair => turn.time(&PooledPairs::new(stream())),
             Way::Sync => turn.time(&SyncRecipe::new(stream())),
-            Way::Bare | Way::Off => turn.time(&timers::Bare::<false>),
+            Way::Bare | Way::Every | Way::Off => turn.time(&timers::Bare::<false>),
             Way::Parameter | Way::Unwatched => turn.time(&timers::Parameter(stream())),
             Way::Named => turn.time(&timers::Named(stream())),
             Way::Declared => {
@@ -137,13 +151,19 @@ impl Turn<'_> {
 
     fn time(&self, timer: &impl Timer) -> Round {
         let shape = self.job.case.shape;
-        if matches!(shape, Shape::Outside | Shape::Graph) {
-            // Watching starts with a process's first timed call.
+        if shape == Shape::Outside {
+            // A program's launches come after some timed call.
             shapes::run(Shape::Flat, 1, timer, || self.launch());
         }
-        if shape == Shape::Graph {
-            let graphs = Graphs::capture(&self.lane.queue().stream, || self.steps(1, timer));
-            return self.measure(timer, |steps| graphs.replay(steps, drop));
+        if matches!(shape, Shape::Graph | Shape::SyncedGraph) {
+            let stream = &self.lane.queue().stream;
+            let graphs = Graphs::capture(stream, || self.steps(1, timer));
+            let sync = |_| {
+                if shape == Shape::SyncedGraph {
+                    stream.synchronize().expect("cuStreamSynchronize");
+                }
+            };
+            return self.measure(timer, |steps| graphs.replay(steps, sync));
         }
         self.measure(timer, |steps| self.steps(steps, timer))
     }

@@ -11,7 +11,7 @@ use crate::cuda::{DeviceHandle, EventReading, StreamId, StreamKind, StreamLabel}
 use crate::ledger::{Ledger, PartKey};
 use crate::log::{
     Amounts, Begin, CallId, CapturedCall, End, Entry, Event, Executable, ExecutableNode, Idle,
-    Launch, Logs, Method, NodeKind, Opening, ThreadId, Wait, Writer,
+    Launch, Logs, Method, NodeKind, Opening, Replay, ThreadId, Wait, Writer,
 };
 use crate::report::{Nanos, Reason};
 use crate::tree::{Destination, Name, Node, Tree};
@@ -116,7 +116,7 @@ impl Script {
             self.log(Event::Markers(Ok(self.event_error.map_or(Ok(reading), Err))));
         }
         let (timestamp, was_alone) = (stamp(self.now), self.stacks.len() == 1);
-        self.log(Event::End(id, End { timestamp, was_alone, was_cut_off: false }));
+        self.log(Event::End(id, End { timestamp, was_alone, was_cut_off: false, lapse: None }));
         for depth in depth..self.depth() {
             let caller = self.stack()[..depth].last().map(|caller| caller.node);
             let Frame { id, node, .. } = self.stack()[depth];
@@ -144,7 +144,7 @@ impl Script {
     }
 
     pub(super) fn drop_future(&mut self, Handle(future): Handle, is_complete: bool) -> &mut Self {
-        self.log(Event::FutureEnds { call: future.id, is_complete })
+        self.log(Event::FutureEnds { call: future.id, is_complete, has_lapsed: false })
     }
 
     pub(super) fn share(&mut self) -> Handle {
@@ -224,7 +224,11 @@ impl Script {
         graph.places.extend((1..).zip(0..nodes.len()));
         let launcher = self.stack().last().map(|top| top.node);
         let steps: Vec<_> = nodes.iter().map(|it| (it.1, it.2)).collect();
-        self.log(Event::Graph(Arc::new(graph), launcher)).launch(A, Queues::Graph, &steps)
+        self.log(Event::Graph(Replay { graph: Arc::new(graph), launcher, weight: 1 })).launch(
+            A,
+            Queues::Graph,
+            &steps,
+        )
     }
 
     /// Makes `stream` wait for what `other` has been given so far.
@@ -269,7 +273,7 @@ impl Script {
         let phase = node.row.next_phase(caller.is_some_and(|caller| caller.is_warmup));
         let is_recursive = caller.is_some_and(|caller| std::ptr::eq(caller.node, node));
         let frame = Frame { id: CallId(self.now), node, is_warmup: phase.is_warmup(), start: None };
-        (frame, Opening { node, phase, is_recursive })
+        (frame, Opening { node, phase, is_recursive, weight: 1 })
     }
 
     fn push(&mut self, frame: Frame, method: Method) -> Begin {

@@ -20,7 +20,7 @@ pub fn add(suite: &mut Suite) {
         let program = move || Program::random(seed, ACTIONS);
         let play = move || play::play(Box::leak(program().into()));
         let scenario = suite.add(name, play, move |run| check(run, &program(), is_traced));
-        scenario.simulated().env("GPU_SIM_IDEAL", "1").is_long = seed >= 12;
+        scenario.simulated().measuring_all().env("GPU_SIM_IDEAL", "1").is_long = seed >= 12;
         scenario.with_lower_bounds();
         if is_traced {
             scenario.env("GPU_TIMED_KERNELS", "1");
