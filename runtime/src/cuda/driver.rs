@@ -21,7 +21,7 @@ const CAPTURE_MODE_RELAXED: u32 = 2;
 /// Whether it is one of the errors after which a context does no more work.
 #[inline]
 pub(super) fn is_fault(status: u32) -> bool {
-    matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719)
+    matches!(status, 214 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
 }
 
 functions!(Functions {
