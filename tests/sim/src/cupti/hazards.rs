@@ -4,7 +4,7 @@ use std::ffi::c_char;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::record::Activity;
-use super::{activity, callbacks};
+use super::{activity, callbacks, subscribers};
 use crate::control::knobs;
 use crate::error::{Code, misuse};
 use crate::memory::Address;
@@ -43,8 +43,7 @@ pub fn record_time(reading: u64) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn simFailCupti() {
     callbacks::notify(STATE, FATAL_ERROR, &StateData(OUT_OF_MEMORY, c"out of memory".as_ptr()));
-    callbacks::detach();
-    activity::detach();
+    subscribers::detach();
 }
 
 /// Another profiler registers its own source of timestamps, without subscribing.
@@ -61,5 +60,5 @@ extern "C" fn simReplaceBuffers() {
         (*buffer, *size) = (words.as_mut_ptr() as Address, size_of_val(words));
     }
     extern "C" fn complete(_: Handle, _: u32, _: Address, _: usize, _: usize) {}
-    activity::cuptiActivityRegisterCallbacks(request, complete);
+    activity::register(0, activity::Callbacks::First(request, complete));
 }

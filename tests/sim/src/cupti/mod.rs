@@ -5,6 +5,7 @@ mod callbacks;
 mod graphs;
 mod hazards;
 mod record;
+mod subscribers;
 mod worker;
 
 use std::ffi::c_char;
@@ -19,7 +20,7 @@ use crate::clock::EPOCH;
 use crate::control::knobs;
 use crate::entry::{Out, drain, refuse_forked_child};
 use crate::error::{Code, misuse};
-use crate::state::lock;
+use crate::state::{Handle, lock};
 
 const INVALID_PARAMETER: Code = 1;
 const INVALID_OPERATION: Code = 7;
@@ -46,10 +47,25 @@ extern "C" fn cuptiGetResultString(code: Code, text: Out<*const c_char>) -> Code
     0
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuptiGetTimestamp(timestamp: Out<u64>) -> Code {
+fn write_timestamp(timestamp: Out<u64>) -> Code {
     refuse_forked_child("cuptiGetTimestamp");
     timestamp.write(EPOCH + lock().now().reading);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetTimestamp(timestamp: Out<u64>) -> Code {
+    subscribers::first_version("cuptiGetTimestamp", |_| write_timestamp(timestamp))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetTimestamp_v2(handle: Handle, timestamp: Out<u64>) -> Code {
+    subscribers::second_version("cuptiGetTimestamp_v2", handle, |_| write_timestamp(timestamp))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiIsTracingSessionRunning(is_running: Out<u8>) -> Code {
+    is_running.write(worker::is_running().into());
     0
 }
 
@@ -63,12 +79,15 @@ fn wait_for_work_in_flight() {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiFinalize() -> Code {
     refuse_forked_child("cuptiFinalize");
+    // Earlier headers make no such promise.
+    if knobs().cupti_version >= 130_500 && subscribers::by_seat().iter().flatten().count() > 1 {
+        return 0;
+    }
     if lock().has_traced_graph {
         misuse("cuptiFinalize was called after a graph had been traced");
     }
     wait_for_work_in_flight();
     worker::stop();
-    callbacks::detach();
-    activity::detach();
+    subscribers::detach();
     0
 }

@@ -35,6 +35,7 @@ pub fn size_of_kind(kind: u32) -> usize {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Record {
     pub activity: Activity,
     pub start: Moment,

@@ -35,6 +35,10 @@ pub fn start() -> bool {
     is_first
 }
 
+pub fn is_running() -> bool {
+    worker().is_some()
+}
+
 /// A fork leaves the thread behind, and the real CUPTI then waits for it for ever.
 pub fn refuse_orphan() {
     if worker().as_ref().is_some_and(|worker| worker.process != std::process::id()) {
