@@ -1,5 +1,6 @@
 //! CUPTI: callbacks that tell where work is queued, and activity records that tell when it ran.
 
+mod api;
 mod callback;
 mod calls;
 mod hazards;
@@ -7,15 +8,18 @@ mod records;
 mod search;
 mod tracing;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+
+use libloading::Library;
 
 pub(crate) use callback::{DriverCall, Resource, Subscriber};
 pub(crate) use calls::{Effect, Queues};
 pub(crate) use records::{BUFFERS, Delivery, Record};
 
+use self::api::Api;
 use super::NodeHandle;
 use super::driver::Driver;
 use super::library::{self, functions};
@@ -24,29 +28,31 @@ use crate::clock::Timestamp;
 /// The records' layouts are known from this CUDA release on.
 const OLDEST_MAJOR: u32 = 12;
 const MULTIPLE_SUBSCRIBERS: u32 = 39;
+/// The first whose `cuptiFinalize` promises to do nothing while there are several subscribers.
+const CUPTI_13_5: u32 = 130_500;
+const FORKED_WHILE_SHARED: &str = "CUPTI cannot take them after a fork while another profiler may be \
+    sharing it; use CUPTI 13.5 or later, and start other profilers after the fork";
 
 functions!(Functions {
     get_version = "cuptiGetVersion"(*mut u32);
     get_result_string = "cuptiGetResultString"(u32, *mut *const c_char);
-    get_timestamp = "cuptiGetTimestamp"(*mut u64);
     get_graph_node_id = "cuptiGetGraphNodeId"(NodeHandle, *mut u64);
-    subscribe = "cuptiSubscribe"(*mut usize, callback::Callback, *mut c_void);
     unsubscribe = "cuptiUnsubscribe"(usize);
     finalize = "cuptiFinalize"();
     enable_callback = "cuptiEnableCallback"(u32, usize, u32, u32);
-    register_buffers = "cuptiActivityRegisterCallbacks"(records::Request, records::Complete);
-    activity_enable = "cuptiActivityEnable"(u32);
-    activity_disable = "cuptiActivityDisable"(u32);
     flush_all = "cuptiActivityFlushAll"(u32);
-    next_record = "cuptiActivityGetNextRecord"(*mut u8, usize, *mut *const u8);
 });
 
 /// A libcupti that has taken us as its subscriber.
 pub(crate) struct Cupti {
     call: Functions,
+    api: Api,
     version: u32,
     /// Zero while we are not subscribed.
     subscriber: AtomicUsize,
+    is_shared: AtomicBool,
+    /// The process that subscribed, and so has CUPTI's thread.
+    subscribed_in: AtomicU32,
     switch: tracing::Switch,
     /// How far its clock was ahead of the host's when we subscribed.
     clock_offset: OnceLock<u64>,
@@ -68,8 +74,8 @@ impl Cupti {
         };
         let mut tried = Vec::new();
         for path in search::candidates(major, chosen) {
-            let cupti = match library::open(path.as_os_str()).map(Functions::resolve) {
-                Some(Ok(call)) => Self::new(call),
+            let cupti = match library::open(path.as_os_str()).map(Self::new) {
+                Some(Ok(cupti)) => cupti,
                 Some(Err(missing)) => {
                     cause = format!("{} lacks {missing}", path.display());
                     continue;
@@ -93,12 +99,15 @@ impl Cupti {
         ))
     }
 
-    fn new(call: Functions) -> Self {
+    /// Fails with the name of a function that is missing.
+    fn new(library: &'static Library) -> Result<Self, &'static str> {
+        let call = Functions::resolve(library)?;
         let mut version = 0;
         // SAFETY: the pointer is to a local.
         unsafe { (call.get_version)(&raw mut version) };
-        let (subscriber, switch, clock_offset) = Default::default();
-        Self { call, version, subscriber, switch, clock_offset }
+        let api = Api::resolve(library, version)?;
+        let (subscriber, is_shared, subscribed_in, switch, clock_offset) = Default::default();
+        Ok(Self { call, api, version, subscriber, is_shared, subscribed_in, switch, clock_offset })
     }
 
     /// The CUDA release that it belongs to.
@@ -115,23 +124,25 @@ impl Cupti {
         library::error_name(error, self.call.get_result_string)
     }
 
-    /// Returns CUPTI's status.
+    /// Returns CUPTI's status. After a [`finalize`](Self::finalize) that left CUPTI running, the old
+    /// subscription goes on.
     pub(crate) fn subscribe<S: Subscriber>(&self) -> u32 {
-        let (call, mut subscriber) = (&self.call, 0);
-        // SAFETY: the pointer is to a local, and the callback stays loaded for the life of the process.
-        let mut status = unsafe {
-            (call.subscribe)(&raw mut subscriber, callback::on_callback::<S>, std::ptr::null_mut())
-        };
-        if status != 0 {
-            return status;
+        if self.is_subscribed() {
+            if self.subscribed_in.load(Ordering::Relaxed) != std::process::id() {
+                self.refuse_tracing(FORKED_WHILE_SHARED.to_owned());
+            }
+            return 0;
         }
-        self.subscriber.store(subscriber, Ordering::Release);
-        status = callback::enable(call, subscriber);
+        let api::Subscription { handle, is_shared } = match self.api.subscribe::<S>() {
+            Ok(subscription) => subscription,
+            Err(status) => return status,
+        };
+        self.is_shared.store(is_shared, Ordering::Relaxed);
+        self.subscribed_in.store(std::process::id(), Ordering::Relaxed);
+        self.subscriber.store(handle, Ordering::Release);
+        let mut status = callback::enable(&self.call, handle);
         if status == 0 {
-            // SAFETY: these callbacks, too, stay loaded.
-            status = unsafe {
-                (call.register_buffers)(records::on_request::<S>, records::on_complete::<S>)
-            };
+            status = self.api.register_buffers::<S>(handle);
         }
         if status != 0 {
             self.unsubscribe();
@@ -142,8 +153,13 @@ impl Cupti {
     }
 
     #[inline]
+    fn handle(&self) -> usize {
+        self.subscriber.load(Ordering::Acquire)
+    }
+
+    #[inline]
     pub(crate) fn is_subscribed(&self) -> bool {
-        self.subscriber.load(Ordering::Acquire) != 0
+        self.handle() != 0
     }
 
     pub(crate) fn unsubscribe(&self) {
@@ -159,24 +175,29 @@ impl Cupti {
         self.subscriber.store(0, Ordering::Release);
     }
 
-    /// Unsubscribes and ends CUPTI's thread.
+    /// Unsubscribes and ends CUPTI's thread, unless that could end another subscriber's session.
     ///
     /// # Safety
     ///
     /// CUDA must not be initialised, and no other thread may be calling into it.
     pub(crate) unsafe fn finalize(&self) {
-        self.unsubscribe();
+        // A shared CUPTI must still count us, or it would take one other subscriber for its last.
+        if !self.is_shared.load(Ordering::Relaxed) {
+            self.unsubscribe();
+        } else if self.version < CUPTI_13_5 {
+            return;
+        }
         // SAFETY: the caller's promise.
         unsafe { (self.call.finalize)() };
+        if self.is_subscribed() && !self.api.says_it_is_running() {
+            self.abandon();
+        }
     }
 
     /// Now, on the records' clock.
     #[inline]
     pub(crate) fn timestamp(&self) -> Timestamp {
-        let mut now = 0;
-        // SAFETY: the pointer is to a local.
-        unsafe { (self.call.get_timestamp)(&raw mut now) };
-        Timestamp(now)
+        Timestamp(self.api.timestamp(self.handle()))
     }
 
     /// What records will call a node.

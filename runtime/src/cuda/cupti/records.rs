@@ -26,9 +26,6 @@ const BUFFER_BYTES: usize = 32 * 1024;
 const RECORD_BYTES: usize = 200;
 const SPARE_BUFFERS: usize = 32;
 
-pub(super) type Request = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-pub(super) type Complete = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
-
 /// One kernel, copy or memset.
 #[derive(Clone, Default)]
 pub(crate) struct Record {
@@ -130,26 +127,20 @@ pub(super) unsafe extern "C" fn on_request<S: Subscriber>(
     });
 }
 
-pub(super) unsafe extern "C" fn on_complete<S: Subscriber>(
-    _: usize,
-    _: u32,
-    start: *mut u8,
-    _: usize,
-    used: usize,
-) {
+/// # Safety
+///
+/// CUPTI must be handing the buffer back, with `used` bytes filled.
+pub(super) unsafe fn on_complete<S: Subscriber>(start: *mut u8, used: usize) {
     S::with_cupti(|cupti| {
         let with_names = BUFFERS.keeps_names.load(Ordering::Relaxed);
         let mut records = Vec::new();
-        let mut record = std::ptr::null();
-        let mut status = if used == 0 { NO_MORE_RECORDS } else { 0 };
-        while status == 0 {
-            // SAFETY: CUPTI walks the buffer that it has just filled.
-            status = unsafe { (cupti.call.next_record)(start, used, &raw mut record) };
-            if status == 0 {
-                // SAFETY: CUPTI has pointed it at a record.
-                records.extend(unsafe { read(record, with_names) });
-            }
-        }
+        // SAFETY: it is only given what CUPTI says is a record.
+        let keep = |record| records.extend(unsafe { read(record, with_names) });
+        let status = match used {
+            0 => NO_MORE_RECORDS,
+            // SAFETY: the caller's promise.
+            _ => unsafe { cupti.api.for_each_record(cupti.handle(), start, used, keep) },
+        };
         cupti.check_timestamps();
         let now = cupti.timestamp();
         records.retain(|record: &Record| {

@@ -1,4 +1,4 @@
-//! Turning activity records on and off, which CUPTI does for the whole process.
+//! Turning activity records on and off, which CUPTI does for all threads at once.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -61,8 +61,7 @@ impl Cupti {
         self.check_timestamps();
         let _turning = lock(&self.switch.turning);
         if !self.is_tracing() && self.can_trace() {
-            // SAFETY: the buffer callbacks are registered.
-            let statuses = KINDS.map(|kind| unsafe { (self.call.activity_enable)(kind) });
+            let statuses = KINDS.map(|kind| self.api.enable(self.handle(), kind));
             match statuses.into_iter().find(|&status| status != 0) {
                 None => self.switch.is_on.store(true, SeqCst),
                 Some(error) => {
@@ -100,8 +99,7 @@ impl Cupti {
 
     fn disable(&self) {
         for kind in KINDS.into_iter().filter(|_| self.is_subscribed()) {
-            // SAFETY: any valid kind may be disabled at any time.
-            unsafe { (self.call.activity_disable)(kind) };
+            self.api.disable(self.handle(), kind);
         }
     }
 
@@ -131,6 +129,8 @@ impl Cupti {
     }
 
     /// Asks for the buffers whose work has finished, or with `forced` for all. Never waits for the GPU.
+    ///
+    /// CUPTI flushes every subscriber alike, so forcing it costs the others their unfinished records.
     pub(crate) fn flush(&self, forced: bool) {
         if !self.has_lost_buffers() {
             // SAFETY: the buffer callbacks are registered, and we are not inside a callback.
