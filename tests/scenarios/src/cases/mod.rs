@@ -5,6 +5,7 @@ mod bystanders;
 mod callback_order;
 mod captures;
 mod cupti_hazards;
+mod cupti_versions;
 mod driver;
 mod exits;
 mod faults;
@@ -48,6 +49,7 @@ pub fn all() -> Suite {
         unchanged::add,
         replays::add,
         cupti_hazards::add,
+        cupti_versions::add,
         accuracy::add,
         measuring::add,
         streams::add,
