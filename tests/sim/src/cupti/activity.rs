@@ -64,7 +64,7 @@ impl Buffer {
             match callbacks {
                 Callbacks::First(request, _) => request(&mut address, &mut size, &mut most_records),
                 Callbacks::Second(request, _) => {
-                    request(&mut address, &mut size, &mut most_records, &size_of::<Info>())
+                    request(&mut address, &mut size, &mut most_records, &size_of::<Info>());
                 }
             }
         });
@@ -88,7 +88,7 @@ impl Buffer {
             match callbacks {
                 Callbacks::First(_, complete) => complete(0, 0, self.address, self.size, self.used),
                 Callbacks::Second(_, complete) => {
-                    complete(self.address, self.size, self.used, &size_of::<Info>())
+                    complete(self.address, self.size, self.used, &size_of::<Info>());
                 }
             }
         });
