@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use cudarc::driver::sys::culib;
 use gpu_timed::Report;
-use gpu_timed::report::Topic;
+use gpu_timed::report::{Reason, Topic};
 
 use super::exits::in_fork;
 use crate::host::{Gpu, Lane, MS, hidden, simulator, start_timing};
@@ -54,7 +54,11 @@ fn add_pairs(suite: &mut Suite) {
     let program = || side_by_side(load_plugin());
     // A real GPU shares only with driver 610 or later, so there either outcome passes.
     let check = |run: &Run| run.show(format!("shared: {}", check_pair(run)));
-    suite.add("cupti-v2/pair/either", program, check).summaries(2).env(VERSION, NEWEST);
+    suite
+        .add("cupti-v2/pair/either", program, check)
+        .summaries(2)
+        .with_lower_bounds()
+        .env(VERSION, NEWEST);
     for (name, version, unshared, shares) in [
         ("newest", NEWEST, "0", true),
         ("130301", "130301", "0", true),
@@ -64,11 +68,21 @@ fn add_pairs(suite: &mut Suite) {
     ] {
         let check = move |run: &Run| run.equal("shared", check_pair(run), shares);
         let scenario = suite.add(format!("cupti-v2/pair/{name}"), program, check);
-        scenario.simulated().summaries(2).env(VERSION, version).env(UNSHARED, unshared);
+        scenario
+            .simulated()
+            .summaries(2)
+            .with_lower_bounds()
+            .env(VERSION, version)
+            .env(UNSHARED, unshared);
     }
     let check = |run: &Run| {
         check_work(run);
-        run.measures("hidden[flushed]", 1, 300 * MS, Slack::QueueEmpty);
+        // It keeps its sample only if events timed it.
+        if run.row("hidden[flushed]").samples == 0 {
+            run.counts("hidden[flushed]", 0, &[(Reason::NoRecords, 1)]);
+        } else {
+            run.measures("hidden[flushed]", 1, 300 * MS, Slack::QueueEmpty);
+        }
         run.equal("busy without a record", run.row("hidden[flushed]").busy_ns, None);
     };
     let scenario = suite.add("cupti-v2/pair/forced-flush", forced_flush, check);
@@ -98,7 +112,7 @@ fn add_forks(suite: &mut Suite) {
         };
         let check = |run: &Run| run.equal("shared", check_pair(run), true);
         let scenario = suite.add(format!("cupti-v2/fork/pair-{version}"), program, check);
-        scenario.simulated().summaries(2).env(VERSION, version);
+        scenario.simulated().summaries(2).with_lower_bounds().env(VERSION, version);
     }
 }
 
@@ -194,6 +208,8 @@ fn side_by_side(plugin: Plugin) {
 /// Returns whether the plugin, which subscribed second, got records too.
 fn check_pair(run: &Run) -> bool {
     check_work(run);
+    // A stall of the host can mark it as a lower bound, but must not change it.
+    run.measures("hidden[between]", 5, 2 * MS, Slack::QueueEmpty);
     run.times("busy between", run.row("hidden[between]").busy_ns, 2 * MS, Slack::QueueFull);
     let report: Report = serde_json::from_str(&run.file(PLUGIN_REPORT)).unwrap_or_default();
     let row = report.functions.first().cloned().unwrap_or_default();
