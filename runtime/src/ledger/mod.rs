@@ -147,8 +147,7 @@ impl<M> Ledger<M> {
     }
 
     /// The stream had no work left at some time between the two.
-    pub(crate) fn found_idle(&mut self, stream: StreamId, (asked, answered): (Tick, Tick)) {
-        let known = Moment { tick: answered, timestamp: self.clocks.timestamp_at(answered) };
+    pub(crate) fn found_idle(&mut self, stream: StreamId, asked: Tick, known: Moment) {
         self.streams.found_idle(stream, asked, known);
     }
 

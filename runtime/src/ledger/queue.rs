@@ -182,7 +182,7 @@ impl Queue {
                             found,
                         );
                         if by == Proof::Query {
-                            // Its time was worked out and not read, so the next record has the last word.
+                            // It may have been idle long before, so the next record has the last word.
                             self.add_untraced(Untraced::new(asked, false));
                         }
                     }

@@ -73,7 +73,7 @@ impl Snapshot {
             }
             function.kernels.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
             limit_estimate(function, self.wall);
-if !has_cuda {
+            if !has_cuda {
                 blame_the_driver(function);
             }
         }

@@ -134,8 +134,10 @@ impl<'a> CallTree<'a> {
             Reason::Captured => function.replay_samples > 0,
             _ => false,
         };
-        let is_known = function.unmeasured_for(Reason::SampledOut) == 0 || function.samples + function.unmeasured_for(Reason::NoGpuWork) > 0;
-let complete = is_known && function.lower_bounds.is_empty()
+        let is_known = function.unmeasured_for(Reason::SampledOut) == 0
+            || function.samples + function.unmeasured_for(Reason::NoGpuWork) > 0;
+        let complete = is_known
+            && function.lower_bounds.is_empty()
             && function
                 .unmeasured
                 .iter()

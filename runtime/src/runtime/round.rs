@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::restart::Restarts;
 use super::worker::Request;
 use super::{Runtime, records_held};
-use crate::clock::Tick;
+use crate::clock::{Moment, Tick};
 use crate::cuda::cupti::{BUFFERS, Cupti};
 use crate::cuda::{Context, Driver, EventReader, StreamKind};
 use crate::ledger::PartKey;
@@ -114,7 +114,7 @@ impl Runtime {
             reading.flushed_at = now;
             cupti.check_timestamps();
             let silence = if request == Request::Routine { IDLE_AFTER.into() } else { Nanos(0) };
-            self.query_silent_streams(driver, Tick(now.0.saturating_sub(silence.0)));
+            self.query_silent_streams((driver, cupti), Tick(now.0.saturating_sub(silence.0)));
             let _ = driver.check(self.fault.swap(0, Relaxed));
             let ledger = lock(&self.ledger);
             let oldest = ledger.oldest_unrecorded();
@@ -159,9 +159,9 @@ impl Runtime {
     }
 
     /// Tells the ledger which of them are idle.
-    fn query_silent_streams(&self, driver: &'static Driver, silent_since: Tick) {
+    fn query_silent_streams(&self, (driver, cupti): (&'static Driver, &Cupti), silent_since: Tick) {
         let mut silent = lock(&self.ledger).silent_streams(silent_since);
-        if silent.is_empty() || self.shared.watching().is_none() {
+        if silent.is_empty() || !cupti.is_subscribed() {
             return;
         }
         // Only its own thread can name a per-thread stream.
@@ -169,8 +169,8 @@ impl Runtime {
         for stream in self.shared.streams.with_ids(&silent) {
             let asked = Tick::now();
             if stream.enter(driver).and_then(|live| live.is_idle()) == Ok(true) {
-                let answered = Tick::now();
-                self.ledger().found_idle(stream.id, (asked, answered));
+                let known = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
+                self.ledger().found_idle(stream.id, asked, known);
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use crate::clock::Moment;
-use crate::cupti::{Params, announce_destruction, traced};
+use crate::cupti::{Params, announce_creation, announce_destruction, traced};
 use crate::device::{Device, primary_context};
 use crate::entry::{Out, call, check_caller, drain, enter, query, wait};
 use crate::error::{CONTEXT_IS_DESTROYED, Code, INVALID_CONTEXT, LAUNCH_FAILED, Result};
@@ -107,10 +107,15 @@ extern "C" fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: Device) -> 
     traced(386, NAME, &Params(context.as_ptr(), device, (), ()), |_| {
         let _primaries = lock_primaries(NAME);
         let (mut gpu, handle) = (enter(NAME)?, primary_context(device)?);
-        if gpu.context_id(handle).is_err() {
+        let is_new = gpu.context_id(handle).is_err();
+        if is_new {
             gpu.activate(handle);
         }
         gpu.contexts.get(handle).retains += 1;
+        drop(gpu);
+        if is_new {
+            announce_creation(handle);
+        }
         context.write(handle);
         Ok(())
     })
@@ -156,14 +161,17 @@ extern "C" fn cuDevicePrimaryCtxGetState(
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: Device) -> Code {
-    query("cuCtxCreate", context, |gpu| {
+    let mut created = None;
+    let status = query("cuCtxCreate", context, |gpu| {
         primary_context(device)?;
         let handle = gpu.new_handle();
         gpu.contexts.0.insert(handle, Context::inactive(device));
         gpu.activate(handle);
         gpu.thread().context_stack.push(handle);
-        Ok(handle)
-    })
+        Ok(*created.insert(handle))
+    });
+    created.inspect(|&handle| announce_creation(handle));
+    status
 }
 
 #[unsafe(no_mangle)]

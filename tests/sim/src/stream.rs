@@ -185,7 +185,7 @@ extern "C" fn cuStreamQuery(stream: Handle) -> Code {
         // A program that only polls must still get on.
         let is_long_past = !knobs().is_ideal && idle.after(200_000_000).is_reached();
         let is_past = is_long_past || idle.reading <= gpu.latest_reading();
-        (idle.is_reached() && is_past).then_some(()).ok_or(NOT_READY)
+        (idle.is_reached() && is_past).then(|| gpu.catch_up(idle)).ok_or(NOT_READY)
     })
 }
 

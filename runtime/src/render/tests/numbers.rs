@@ -17,7 +17,9 @@ fn cells(report: &Report, name: &str) -> String {
 }
 
 fn self_time(parent: Function, child: Function) -> Option<Nanos> {
-    CallTree::new(&report([(None, parent), (Some(0), child)]).tree, Clock::Gpu).self_time(0).map(|it| it.time)
+    CallTree::new(&report([(None, parent), (Some(0), child)]).tree, Clock::Gpu)
+        .self_time(0)
+        .map(|it| it.time)
 }
 
 #[test]
@@ -114,7 +116,7 @@ fn self_time_is_shown_only_where_it_is_sound() {
     assert_eq!(self_time(forking, on(&[1, 2], child())), None);
     assert_eq!(self_time(parent(), child().missing(Reason::OtherStream, 1)), None);
     assert_eq!(self_time(parent(), child().missing(Reason::Captured, 1)), None);
-    
+
     assert_eq!(self_time(parent(), child().replayed()), None);
     assert_eq!(self_time(parent(), on_gpu("child", &[11 * MS])), None);
 }

@@ -69,6 +69,7 @@ fn estimates() {
         hidden("hot", &lane, length_of(call));
         if call % 1_000 == 0 {
             hidden("rare", &lane, 100 * US);
+            lane.sync();
         }
     }
     lane.sync();
@@ -119,7 +120,7 @@ fn helpers() {
 fn check_helpers(run: &Run) {
     is_sampled(run, "hidden[item]", 8 * STEPS);
     run.equal("steps", run.row("call[step]").calls, STEPS);
-    run.reads("call[step]", 180 * US, Slack::Threads);
+    run.reads("call[step]", 180 * US, Slack::Nanos(40 * US));
     run.has_paths(&["call[step]", "call[step]/hidden[item]"]);
 }
 
@@ -133,7 +134,11 @@ fn replays() {
 fn check_replays(run: &Run) {
     let row = run.row("hidden[layer]");
     let passed_over = 10 * STEPS - row.samples;
-    run.counts("hidden[layer]", row.samples, &[(Reason::Captured, 10), (Reason::SampledOut, passed_over)]);
+    run.counts(
+        "hidden[layer]",
+        row.samples,
+        &[(Reason::Captured, 10), (Reason::SampledOut, passed_over)],
+    );
     run.expect(passed_over > 5 * STEPS, "most replays to be passed over");
     estimates_total(run, &row, 10 * STEPS * 20 * US);
 }
@@ -156,7 +161,10 @@ fn long_call() {
 
 fn check_long_call(run: &Run) {
     run.measures("call[main]", 1, run.file("taken").parse().unwrap_or(0), Slack::Threads);
-    run.expect(run.row("call[main]").busy_ns.is_none(), "no busy time, since records were turned off");
+    run.expect(
+        run.row("call[main]").busy_ns.is_none(),
+        "no busy time, since records were turned off",
+    );
 }
 
 /// Nothing has seen the backlog that the call meets.
@@ -200,16 +208,19 @@ fn restart(beside: Beside, is_expected: bool) {
     let (lane, side) = (gpu.lane(), gpu.lane());
     let _graph = (beside == Beside::Graph).then(|| lane.capture(|| lane.spin(US)));
     let poller = (beside == Beside::Poller).then(|| Poller::start(&side));
+    let launched = std::sync::Barrier::new(2);
     let (stop, stopped) = std::sync::mpsc::channel::<()>();
     std::thread::scope(|scope| {
         if beside == Beside::Thread {
-            let side = &side;
+            let (side, launched) = (&side, &launched);
             scope.spawn(move || {
                 side.spin(US);
+                launched.wait();
                 while stopped.try_recv().is_err() {
                     std::thread::sleep(Duration::from_millis(1));
                 }
             });
+            launched.wait();
         }
         hot(&lane);
         for _ in 0..60 {

@@ -67,6 +67,8 @@ fn timed_load(lane: &Lane, nanos: u64) {
 
 fn beside(load: fn(&Lane, u64)) {
     let rig = Rig::open();
+    // A simulated thread's clock starts at the latest of the others', which the loader's would be.
+    rig.delegate(Wait::Futex, || _ = rig.main.bind());
     start_timing();
     Loader::beside(&rig.side, load, |loader| every_kind_of_call(rig, loader));
 }

@@ -69,6 +69,11 @@ pub fn early_readings() -> u64 {
     ask("simEarlyReadings").expect("the simulator")
 }
 
+/// How often CUPTI has been finalized, if the simulator is in use.
+pub fn finalizations() -> Option<u64> {
+    ask("simFinalizations")
+}
+
 /// Whether a thread waits in `cuMemFree`, if the simulator is in use.
 pub fn is_freeing() -> Option<bool> {
     ask("simWaitingFrees").map(|threads| threads > 0)

@@ -5,12 +5,14 @@ mod callbacks;
 mod graphs;
 mod hazards;
 mod record;
+mod subscribers;
 mod worker;
 
 use std::ffi::c_char;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub use activity::deliver_later;
-pub use callbacks::{Params, announce_destruction, traced};
+pub use callbacks::{Params, announce_creation, announce_destruction, traced};
 pub use graphs::{Change, GraphData, announce};
 pub use hazards::check_cooperative_launch;
 pub use record::{Activity, Record};
@@ -19,7 +21,7 @@ use crate::clock::EPOCH;
 use crate::control::knobs;
 use crate::entry::{Out, drain, refuse_forked_child};
 use crate::error::{Code, misuse};
-use crate::state::lock;
+use crate::state::{Handle, lock};
 
 const INVALID_PARAMETER: Code = 1;
 const INVALID_OPERATION: Code = 7;
@@ -46,10 +48,25 @@ extern "C" fn cuptiGetResultString(code: Code, text: Out<*const c_char>) -> Code
     0
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn cuptiGetTimestamp(timestamp: Out<u64>) -> Code {
+fn write_timestamp(timestamp: Out<u64>) -> Code {
     refuse_forked_child("cuptiGetTimestamp");
     timestamp.write(EPOCH + lock().now().reading);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetTimestamp(timestamp: Out<u64>) -> Code {
+    subscribers::first_version("cuptiGetTimestamp", |_| write_timestamp(timestamp))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiGetTimestamp_v2(handle: Handle, timestamp: Out<u64>) -> Code {
+    subscribers::second_version("cuptiGetTimestamp_v2", handle, |_| write_timestamp(timestamp))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiIsTracingSessionRunning(is_running: Out<u8>) -> Code {
+    is_running.write(worker::is_running().into());
     0
 }
 
@@ -63,12 +80,23 @@ fn wait_for_work_in_flight() {
 #[unsafe(no_mangle)]
 extern "C" fn cuptiFinalize() -> Code {
     refuse_forked_child("cuptiFinalize");
+    // Earlier headers make no such promise.
+    if knobs().cupti_version >= 130_500 && subscribers::by_seat().iter().flatten().count() > 1 {
+        return 0;
+    }
     if lock().has_traced_graph {
         misuse("cuptiFinalize was called after a graph had been traced");
     }
     wait_for_work_in_flight();
     worker::stop();
-    callbacks::detach();
-    activity::detach();
+    subscribers::detach();
+    FINALIZATIONS.fetch_add(1, Relaxed);
     0
+}
+
+static FINALIZATIONS: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn simFinalizations() -> u64 {
+    FINALIZATIONS.load(Relaxed)
 }
