@@ -1,13 +1,18 @@
-//! The simulator's own alarms, which the other scenarios rely on.
+//! The simulator's own alarms, which the other scenarios rely on, and safe code that must raise none.
 
 use std::ffi::c_void;
+use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Waker};
 
 use cudarc::driver::{result, sys};
+use gpu_timed::report::Reason;
+use gpu_timed::{gpu_timed, scope, use_stream};
 
 use super::exits::in_fork;
 use crate::host::process::keep_doing;
-use crate::host::{Gpu, cupti, current_context};
+use crate::host::{Gpu, Lane, US, cupti, current_context, hidden, on_threads};
 use crate::runner::{Ending, Run, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -33,6 +38,130 @@ pub fn add(suite: &mut Suite) {
             _ => &[],
         });
     }
+    for (name, program) in [
+        ("forgotten-declaration", forgotten_declaration as fn()),
+        ("forgotten-scope", forgotten_scope),
+        ("boxed-borrow", boxed_borrow),
+    ] {
+        let scenario = suite.add(format!("freed-stream/{name}"), program, |run| {
+            if run.is_watched {
+                run.counts("hidden[after]", ROUNDS, &[]);
+            } else {
+                run.counts("hidden[after]", 0, &[(Reason::NoStream, ROUNDS)]);
+            }
+        });
+        scenario.with_notes().also_unwatched();
+        // This CUPTI gives no records, so watched calls depend on events too.
+        let check = |run: &Run| run.equal("calls", run.row("hidden[after]").calls, ROUNDS);
+        let scenario = suite.add(format!("freed-stream/{name}/no-records"), program, check);
+        scenario.simulated().with_notes().env("GPU_SIM_CUPTI_VERSION", "130000");
+    }
+    suite.add("errno/driver", keeps_errno, |_| {}).with_notes().also_unwatched();
+    // Unwatched, it is the first call that looks for the driver.
+    suite.add("errno/no-driver", || check_errno(None), |_| {}).host_only().also_unwatched();
+}
+
+/// Enough for a watched call to settle on its stream, and so get events.
+const ROUNDS: u64 = 40;
+
+fn forgotten_declaration() {
+    let gpu = Gpu::open();
+    let (freed, kept) = (gpu.lane(), gpu.lane());
+    std::mem::forget(use_stream(&&*freed.stream));
+    work_before_and_after_drop(freed, &kept);
+}
+
+fn forgotten_scope() {
+    let gpu = Gpu::open();
+    let (freed, kept) = (gpu.lane(), gpu.lane());
+    std::mem::forget(scope!("forgotten", stream = &*freed.stream));
+    work_before_and_after_drop(freed, &kept);
+}
+
+/// The box hides the borrow from the guard, so the stream may go first.
+fn boxed_borrow() {
+    let gpu = Gpu::open();
+    let (freed, kept) = (gpu.lane(), gpu.lane());
+    let mut freed = Some(freed);
+    for round in 1..=ROUNDS {
+        let lane = freed.as_ref().unwrap();
+        let _scope = scope!("boxed", stream = Box::new(&*lane.stream));
+        lane.spin(10 * US);
+        lane.sync();
+        if round == ROUNDS {
+            work_before_and_after_drop(freed.take().unwrap(), &kept);
+        }
+    }
+}
+
+fn work_before_and_after_drop(freed: Lane, kept: &Lane) {
+    let work = |label, lane: &Lane| {
+        (0..ROUNDS).for_each(|_| hidden(label, lane, 10 * US));
+        lane.sync();
+    };
+    work("before", &freed);
+    let stream = Arc::downgrade(&freed.stream);
+    drop(freed);
+    assert_eq!(stream.strong_count(), 0, "the stream is destroyed");
+    work("after", kept);
+}
+
+const BEFORE: i32 = libc::EDOM;
+const AFTER: i32 = libc::EILSEQ;
+
+fn swap_errno(new: i32) -> i32 {
+    // SAFETY: it is this thread's own.
+    unsafe { libc::__errno_location().replace(new) }
+}
+
+/// `call` is a timed function whose body is [`sets_errno`].
+fn around_call(call: impl FnOnce()) {
+    swap_errno(BEFORE);
+    call();
+    assert_eq!(swap_errno(0), AFTER, "errno at the end of a call");
+}
+
+fn sets_errno(lane: Option<&Lane>) {
+    assert_eq!(swap_errno(0), BEFORE, "errno at the start of a call");
+    lane.inspect(|lane| lane.idle());
+    swap_errno(AFTER);
+}
+
+fn keeps_errno() {
+    let lane = Gpu::open().lane();
+    check_errno(Some(&lane));
+    lane.sync();
+}
+
+/// Covers the first call of the process and of a thread, and enough calls to fill a thread's log.
+fn check_errno(lane: Option<&Lane>) {
+    #[gpu_timed(stream = lane.map(|lane| &lane.stream), label = "plain")]
+    fn plain(lane: Option<&Lane>) {
+        sets_errno(lane);
+    }
+    #[gpu_timed(sample = 8)]
+    fn sampled(lane: Option<&Lane>) {
+        sets_errno(lane);
+    }
+    #[gpu_timed]
+    async fn later(lane: Option<&Lane>) {
+        std::future::ready(()).await;
+        sets_errno(lane);
+    }
+    fn polled(lane: Option<&Lane>) {
+        assert!(pin!(later(lane)).poll(&mut Context::from_waker(Waker::noop())).is_ready());
+    }
+
+    let check = |lane, rounds| {
+        for call in [plain, sampled, polled] {
+            (0..rounds).for_each(|_| around_call(|| call(lane)));
+        }
+    };
+    check(lane, 100);
+    on_threads(4, |_| {
+        check(lane, 100);
+        check(None, 20_000);
+    });
 }
 
 fn stale_event() {
