@@ -59,6 +59,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("errno/driver", keeps_errno, |_| {}).with_notes().also_unwatched();
     // Unwatched, it is the first call that looks for the driver.
     suite.add("errno/no-driver", || check_errno(None), |_| {}).host_only().also_unwatched();
+    suite.add("errno/contended", errno_among_threads, |_| {}).host_only();
 }
 
 /// Enough for a watched call to settle on its stream, and so get events.
@@ -161,6 +162,25 @@ fn check_errno(lane: Option<&Lane>) {
     on_threads(4, |_| {
         check(lane, 100);
         check(None, 20_000);
+    });
+}
+
+/// Waiting for a lock can set `errno`. A label past the limit takes the tree's lock at every call,
+/// and so does a scope that outlasts its caller.
+fn errno_among_threads() {
+    #[gpu_timed(label = label)]
+    fn labelled(label: u32) {
+        sets_errno(None);
+    }
+
+    on_threads(8, |_| {
+        for label in 0..30_000 {
+            around_call(|| labelled(label));
+            let (first, _second) = (scope!("first"), scope!("second"));
+            swap_errno(AFTER);
+            drop(first);
+            assert_eq!(swap_errno(0), AFTER, "errno at the end of a scope that is not innermost");
+        }
     });
 }
 
