@@ -23,6 +23,8 @@
 //! - [`report()`] gives the figures so far, and [`reset`] forgets them.
 //! - `GPU_TIMED_OUTPUT=run.json,run.html` also writes files, and `GPU_TIMED=off` turns everything off.
 
+#![cfg_attr(feature = "off", allow(dead_code, unused_imports, reason = "nothing runs at load"))]
+
 mod attribute;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

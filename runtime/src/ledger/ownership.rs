@@ -70,6 +70,7 @@ impl PartialEq for Suspicion {
 
 /// What is known of one thread's work beside one waiter.
 #[derive(Default)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a fact of its own")]
 struct Standing {
     waiter: Waiter,
     /// Above zero, the waiter is blocked when the thread works.

@@ -148,6 +148,7 @@ impl Thread {
     #[inline(never)]
     fn end_out_of_order(&mut self, id: CallId) {
         let Some(depth) = self.frames.iter().rposition(|frame| frame.id == id) else { return };
+        let _errno = KeepErrno::new();
         self.frames[depth..].rotate_left(1);
         self.end_innermost();
         // A call that outlasts the one that it began in is no part of that one's time.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Call;
 use super::plan::Plan;
 use super::sampler::Sampler;
+use crate::os::KeepErrno;
 use crate::settings::settings;
 use crate::tree::{Destination, Node, Tree};
 
@@ -98,6 +99,7 @@ impl Places {
             .map(|&place| Found::Place(place))
             .or_else(|| self.unlabelled.get(&key).copied());
         let found = known.unwrap_or_else(|| {
+            let _errno = KeepErrno::new();
             let (name, settings) = (call.site.called_as(call.instance), settings());
             let admits = || !settings.filter.is_set() || settings.filter.admits(&name.tidy());
             let warmup = settings.warmup.unwrap_or(call.warmup);

@@ -68,7 +68,7 @@ impl Clock {
             }
         };
         let extra = match stats.passed_over {
-            // No sample stands for others yet, or the report is from before they were weighed.
+            // Saved reports of version 0.1 have no estimate, and their samples all weigh the same.
             Nanos(0) => stats.total.0 as f64 * unseen / stats.count.max(1) as f64,
             Nanos(estimate) => estimate as f64,
         };

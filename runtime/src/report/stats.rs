@@ -74,6 +74,8 @@ pub(crate) struct StatsBuilder {
     total: Nanos,
     /// The calls that the times stand for besides their own, and their time.
     others: (u64, f64),
+    /// The measured calls, also those that took no time.
+    calls: u64,
     min: Nanos,
     max: Nanos,
     /// Sums are of differences from the first time, which keeps them small and so precise.
@@ -93,6 +95,7 @@ impl StatsBuilder {
     /// For a measured call that took no time on this clock, as those that it stands for did not.
     #[inline]
     pub(crate) fn add_nothing(&mut self, weight: u32) {
+        self.calls += 1;
         self.others.0 += u64::from(weight - 1);
     }
 
@@ -126,9 +129,11 @@ impl StatsBuilder {
         }
         let mean_difference = self.sum / self.weight as f64;
         let variance = self.sum_of_squares / self.weight as f64 - mean_difference.powi(2);
+        let (others, time_of_others) =
+            if self.others.0 > 0 { self.others } else { (self.calls, self.total.0 as f64) };
         let mut stats = Stats {
             total: self.total,
-            passed_over: Nanos((self.others.1 / self.others.0.max(1) as f64 * calls as f64) as u64),
+            passed_over: Nanos((time_of_others / others as f64 * calls as f64) as u64),
             mean: self.first.0 as f64 + mean_difference,
             stddev: variance.max(0.0).sqrt(),
             min: self.min,
