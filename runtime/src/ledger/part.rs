@@ -17,8 +17,10 @@ use crate::report::{Nanos, Reason};
 
 /// A call that makes a stream for each step would gather them for ever.
 const MOST_LANES: usize = 64;
-/// A reading may be this far off, or a twentieth of itself, without being marked.
+/// A wait for another stream that is no longer than this cannot be told from backlog.
 const NEGLIGIBLE: Nanos = Nanos(20_000);
+/// Less doubt than this is within what a first call reads for turning records on.
+const UNMARKED: Nanos = Nanos(50_000);
 /// The most that markers add to a span, which is not the host's doing.
 const MARKER_COST: Nanos = Nanos(5_000);
 
@@ -242,7 +244,8 @@ impl Part {
         if self.lapse == Some(Lapse::MaybeBusy) {
             doubt += window.1.since(window.0);
         }
-        let allowed = NEGLIGIBLE.max(Nanos(window.1.since(window.0).0 / 20));
+        // A twentieth of the reading is not worth a mark either.
+        let allowed = UNMARKED.max(Nanos(window.1.since(window.0).0 / 20));
         Span { window, doubt: if doubt > allowed { doubt } else { Nanos(0) } }
     }
 

@@ -192,8 +192,10 @@ impl Thread {
                 start = marked.ok();
             }
             (Some(driver), Some(cupti)) => {
-                needs.is_watched = true;
-                self.hold_watch(cupti);
+                if settings().budget.is_some() {
+                    needs.is_watched = true;
+                    self.hold_watch(cupti);
+                }
                 let stream = self.choose_clock(cupti, &part, &mut needs, &mut begin);
                 if let Some(stream) = stream {
                     start = self.start(driver, stream, *entered.insert(Tick::now())).ok();
@@ -208,17 +210,20 @@ impl Thread {
                 self.places[part.place].sampler.cost = cost::CALL;
                 Role::Logged
             }
-            method => Role::Timed(Timing {
-                place: part.place,
-                spent,
-                has_lapsed: false,
-                launches: self.streams.launches(),
-                help: self.presence.help(),
-                is_watched: method != Method::UnwatchedEvents,
-                has_timestamp: begin.timestamp != Timestamp::UNREAD,
-                start,
-                captured: part.captured,
-            }),
+            method => {
+                self.timings.push(Timing {
+                    place: part.place,
+                    spent,
+                    has_lapsed: false,
+                    launches: self.streams.launches(),
+                    help: self.presence.help(),
+                    is_watched: method != Method::UnwatchedEvents,
+                    has_timestamp: begin.timestamp != Timestamp::UNREAD,
+                    start,
+                    captured: part.captured,
+                });
+                Role::Timed
+            }
         };
         self.spend(cost::CALL);
         let node = self.places[part.place].node;

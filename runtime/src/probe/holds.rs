@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Shared;
 use super::budget::{Account, cost};
-use super::thread::{Needs, Role, Thread, Tracing};
+use super::thread::{Needs, Thread, Tracing};
 use crate::clock::Tick;
 use crate::cuda::cupti::Cupti;
 use crate::log::{CallId, Event};
@@ -182,9 +182,9 @@ impl Thread {
             self.lapses_seen = lapses;
             for frame in &mut self.frames {
                 frame.needs = Needs::default();
-                if let Role::Timed(timing) = &mut frame.role {
-                    timing.has_lapsed = true;
-                }
+            }
+            for timing in &mut self.timings {
+                timing.has_lapsed = true;
             }
             self.publish();
             self.release_unneeded();

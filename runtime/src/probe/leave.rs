@@ -5,7 +5,7 @@ use std::sync::atomic::fence;
 
 use super::budget::cost;
 use super::streams::Used;
-use super::thread::{Frame, Role, Start, Thread, Timing, Tracing};
+use super::thread::{Frame, Role, Start, Thread, Tracing};
 use crate::clock::{Tick, Timestamp};
 use crate::cuda::{Context, MarkerPair};
 use crate::log::{CallId, End, Event, Lapse};
@@ -45,9 +45,9 @@ impl Thread {
         match frame.role {
             Role::Counted => {}
             Role::Logged => self.log.write(now, Event::End(frame.id, end)),
-            Role::Timed(timing) => self.end_timed(frame.id, timing, end, now),
+            Role::Timed => self.end_timed(frame.id, end, now),
         }
-        if frame.needs.is_watched {
+        if frame.needs.is_watched || self.presence.holds.has_tracing() {
             self.release_after(frame.needs.tracing);
         }
     }
@@ -72,7 +72,8 @@ impl Thread {
     }
 
     #[inline]
-    fn end_timed(&mut self, id: CallId, timing: Timing, mut end: End, now: Tick) {
+    fn end_timed(&mut self, id: CallId, mut end: End, now: Tick) {
+        let Some(timing) = self.timings.pop() else { return };
         let _errno = KeepErrno::new();
         let cupti = self.shared.watching();
         let had_events = timing.start.is_some();
@@ -149,6 +150,11 @@ impl Thread {
     fn end_out_of_order(&mut self, id: CallId) {
         let Some(depth) = self.frames.iter().rposition(|frame| frame.id == id) else { return };
         let _errno = KeepErrno::new();
+        if self.frames[depth].role == Role::Timed {
+            let below =
+                self.frames[..depth].iter().filter(|frame| frame.role == Role::Timed).count();
+            self.timings[below..].rotate_left(1);
+        }
         self.frames[depth..].rotate_left(1);
         self.end_innermost();
         // A call that outlasts the one that it began in is no part of that one's time.

@@ -33,6 +33,8 @@ pub(crate) struct Thread {
     pub(super) log: Writer<MarkerPair>,
     /// Outermost first.
     pub(super) frames: Vec<Frame>,
+    /// One for each frame that is timed. They are apart, so that a call that is only counted moves little.
+    pub(super) timings: Vec<Timing>,
     pub(super) places: Places,
     pub(super) declared: Declared,
     pub(super) streams: Streams,
@@ -58,6 +60,7 @@ pub(crate) struct Thread {
 }
 
 /// A call that is running on this thread, one poll of it, or this thread's work for it.
+#[derive(Clone, Copy)]
 pub(super) struct Frame {
     pub(super) id: CallId,
     pub(super) node: &'static Node,
@@ -66,13 +69,14 @@ pub(super) struct Frame {
     pub(super) role: Role,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     /// The log has its count, and waits for no end.
     Counted,
     /// The log waits for its end.
     Logged,
     /// The same, and it is timed on the GPU.
-    Timed(Timing),
+    Timed,
 }
 
 pub(super) struct Timing {
@@ -160,6 +164,7 @@ impl Thread {
             shared,
             log: shared.logs.open(id),
             frames: Vec::new(),
+            timings: Vec::new(),
             places: Places::default(),
             declared: Declared::default(),
             streams: Streams::new(id.0),
@@ -204,8 +209,8 @@ impl Thread {
     pub(super) fn push(&mut self, frame: Frame) {
         #[cfg(feature = "nvtx")]
         super::ranges::push(frame.node);
+        self.presence.set_cover(frame.needs.into());
         self.frames.push(frame);
-        self.publish();
     }
 
     /// Tells the other threads what the open calls need.
@@ -241,7 +246,8 @@ impl Drop for Retire {
 fn retire(thread: Option<ManuallyDrop<Box<Thread>>>) {
     let Some(mut thread) = thread.map(ManuallyDrop::into_inner) else { return };
     // These are left only if the process is exiting inside a call, when the host drops nothing either.
-    std::mem::forget((std::mem::take(&mut thread.frames), std::mem::take(&mut thread.declared)));
+    std::mem::forget((std::mem::take(&mut thread.timings), std::mem::take(&mut thread.declared)));
+    thread.frames.clear();
     thread.release_unneeded();
     thread.log.write(Tick::now(), Event::ThreadEnds);
     thread.shared.threads.remove(&thread.presence);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::budget::cost;
 use super::graphs::{Captured, ClonedNode, Origin};
 use super::sampler::Rate;
-use super::thread::{Role, Thread, Tracing};
+use super::thread::{Thread, Tracing};
 use crate::clock::{Moment, Tick, Timestamp};
 use crate::cuda::cupti::{BUFFERS, Cupti, DriverCall, Effect, Queues, Resource};
 use crate::cuda::{GraphHandle, Stream, StreamKind};
@@ -24,7 +24,7 @@ pub(super) struct InDriver {
     is_traced: bool,
     held_up: u16,
     was_captured: bool,
-    correlation: u32,
+    id: u32,
     graph: Option<Replay>,
     /// What an instantiation has cloned so far.
     clones: Vec<ClonedNode>,
@@ -34,7 +34,7 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_begins(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(true);
-        self.in_driver.correlation = call.correlation();
+        self.in_driver.id = call.id;
         (self.in_driver.effect, self.in_driver.was_captured) = (Some(call.effect), false);
         match call.effect {
             Effect::Queue(queues, _) => self.launch_begins(cupti, call, queues),
@@ -59,9 +59,7 @@ impl Thread {
     pub(crate) fn driver_call_returns(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(false);
         // The callbacks may have been turned off or on in the middle of a call.
-        if self.in_driver.effect.take().is_none()
-            || self.in_driver.correlation != call.correlation()
-        {
+        if self.in_driver.effect.take().is_none() || self.in_driver.id != call.id {
             self.in_driver = InDriver::default();
             return;
         }
@@ -242,18 +240,13 @@ impl Thread {
         if !std::mem::replace(&mut self.is_capturing, true) {
             self.take_watch(cupti);
         }
-        for frame in &mut self.frames {
-            if let Role::Timed(timing) = &mut frame.role {
-                timing.captured.take().inspect(|captured| captured.split());
-            }
+        for timing in &mut self.timings {
+            timing.captured.take().inspect(|captured| captured.split());
         }
     }
 
     pub(super) fn innermost_captured(&self) -> Option<&Arc<Captured>> {
-        self.frames.iter().rev().find_map(|frame| match &frame.role {
-            Role::Timed(timing) => timing.captured.as_ref(),
-            Role::Counted | Role::Logged => None,
-        })
+        self.timings.iter().rev().find_map(|timing| timing.captured.as_ref())
     }
 
     pub(crate) fn graph_changes(&mut self, cupti: &Cupti, change: Resource) {

@@ -15,6 +15,9 @@ const CUPTI_13_3_0: u32 = 130_300;
 /// Before this update, CUPTI can crash when two subscribers turn records on at once.
 const CUPTI_13_3_1: u32 = 130_301;
 
+const DEVICE_BUFFER_SIZE: u32 = 0;
+const DEVICE_BUFFERS_AT_FIRST: u32 = 6;
+
 type Request = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Complete = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
 type RequestV2 = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize, *mut c_void);
@@ -26,6 +29,7 @@ functions!(First {
     enable = "cuptiActivityEnable"(u32);
     disable = "cuptiActivityDisable"(u32);
     next_record = "cuptiActivityGetNextRecord"(*mut u8, usize, *mut *const u8);
+    set_attribute = "cuptiActivitySetAttribute"(u32, *mut usize, *mut c_void);
     get_timestamp = "cuptiGetTimestamp"(*mut u64);
 });
 
@@ -35,6 +39,7 @@ functions!(Second {
     enable = "cuptiActivityEnable_v2"(usize, u32, *mut c_void);
     disable = "cuptiActivityDisable_v2"(usize, u32, *mut c_void);
     next_record = "cuptiActivityGetNextRecord_v2"(usize, *mut u8, usize, *mut *const u8);
+    set_attribute = "cuptiActivitySetAttribute_v2"(usize, u32, *mut usize, *mut c_void);
     get_timestamp = "cuptiGetTimestamp_v2"(usize, *mut u64);
     is_running = "cuptiIsTracingSessionRunning"(*mut u8);
 });
@@ -115,6 +120,24 @@ impl Api {
                     (call.register_buffers)(subscriber, request_v2::<S>, complete_v2::<S>)
                 }
             }
+        }
+    }
+
+    /// CUPTI never frees a context's buffers, which by default take 10 MB. It adds more when it must.
+    pub(super) fn shrink_device_buffers(&self, subscriber: usize) {
+        for (attribute, mut value) in
+            [(DEVICE_BUFFER_SIZE, 320_000_usize), (DEVICE_BUFFERS_AT_FIRST, 1)]
+        {
+            let (mut bytes, value) = (size_of::<usize>(), (&raw mut value).cast());
+            // SAFETY: the pointers are to locals, and both attributes are a `size_t`.
+            unsafe {
+                match self {
+                    Self::First(call) => (call.set_attribute)(attribute, &raw mut bytes, value),
+                    Self::Second { call, .. } => {
+                        (call.set_attribute)(subscriber, attribute, &raw mut bytes, value)
+                    }
+                }
+            };
         }
     }
 

@@ -105,7 +105,8 @@ pub(crate) enum Resource {
 /// A watched call in progress. Each accessor is for the effects whose parameters have that value.
 pub(crate) struct DriverCall<'a> {
     pub(crate) effect: Effect,
-    pub(super) id: u32,
+    /// Which function it is.
+    pub(crate) id: u32,
     per_thread: bool,
     data: &'a CallData,
 }

@@ -153,6 +153,9 @@ impl Cupti {
         self.is_shared.store(is_shared, Ordering::Relaxed);
         self.subscribed_in.store(std::process::id(), Ordering::Relaxed);
         self.subscriber.store(handle, Ordering::Release);
+        if !is_shared {
+            self.api.shrink_device_buffers(handle);
+        }
         let mut status = callback::enable(&self.call, handle);
         if status == 0 {
             status = self.api.register_buffers::<S>(handle);

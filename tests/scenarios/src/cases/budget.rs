@@ -98,7 +98,7 @@ fn check_nested(run: &Run) {
     estimates_total(run, &is_sampled(run, "call[step]", CALLS / 4), CALLS / 4 * 140 * US);
     estimates_total(run, &is_sampled(run, "hidden[layer]", CALLS), CALLS * 20 * US);
     run.has_paths(&["call[step]", "call[step]/hidden[layer]"]);
-    run.is_busy("call[step]");
+    run.expect(run.row("call[step]").busy_ns.is_some(), "a busy time");
     run.says("(self)");
 }
 

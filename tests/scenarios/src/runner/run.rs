@@ -168,7 +168,8 @@ impl Run {
         if !scenario.expects_unfinished {
             self.no_row("unfinished calls", |row| row.unmeasured.contains_key(&Reason::Unfinished));
         }
-        if !scenario.expects_lower_bounds {
+        // Another process's work on the GPU looks like backlog of an unknown length.
+        if !scenario.expects_lower_bounds && self.is_undisturbed {
             self.no_row("lower bounds", |row| !row.lower_bounds.is_empty());
         }
         let nodes = self.report.tree.iter().map(|node| &node.function);

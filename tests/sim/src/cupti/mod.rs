@@ -100,3 +100,19 @@ static FINALIZATIONS: AtomicU64 = AtomicU64::new(0);
 extern "C" fn simFinalizations() -> u64 {
     FINALIZATIONS.load(Relaxed)
 }
+
+/// The simulator has no buffers on the device.
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivitySetAttribute(_attribute: u32, _bytes: usize, _value: usize) -> Code {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuptiActivitySetAttribute_v2(
+    _: usize,
+    _attribute: u32,
+    _bytes: usize,
+    _value: usize,
+) -> Code {
+    0
+}

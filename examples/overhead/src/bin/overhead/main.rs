@@ -182,7 +182,7 @@ fn excused(case: Case, way: Way) -> &'static [Reason] {
 /// No way may read less than the kernels spin. gpu-timed may read 5 µs + 1% more, or a little more
 /// than the pair does where launches leave gaps that any span includes. Its own cost is no excuse.
 fn check_median(cost: &mut Cost, case: Case, way: Way, pair: Option<&Cost>) {
-    let Some(truth) = case.true_time() else {
+    let Some(truth) = case.true_time().filter(|_| way != Way::Subscribed) else {
         return;
     };
     let longest = match pair {

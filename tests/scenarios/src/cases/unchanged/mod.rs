@@ -23,7 +23,7 @@ pub fn add(suite: &mut Suite) {
         };
         let program = move || compare(batch * BATCH..(batch + 1) * BATCH);
         let scenario = suite.add(format!("unchanged/{batch}"), program, check);
-        scenario.with_notes().with_lower_bounds().env("GPU_SIM_RACE_US", "100");
+        scenario.alone().with_notes().with_lower_bounds().env("GPU_SIM_RACE_US", "100");
     }
     let scenario = suite.add("unchanged/long", keep_comparing, |_| ());
     scenario.long().summaries(0).without_report().env(OFF.0, OFF.1).env("GPU_SIM_RACE_US", "100");
