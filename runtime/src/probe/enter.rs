@@ -194,7 +194,7 @@ impl Thread {
             (Some(driver), Some(cupti)) => {
                 if settings().budget.is_some() {
                     needs.is_watched = true;
-                    self.hold_watch(cupti);
+                    self.hold_watch();
                 }
                 let stream = self.choose_clock(cupti, &part, &mut needs, &mut begin);
                 if let Some(stream) = stream {

@@ -50,8 +50,8 @@ impl Thread {
         let opening =
             if future.is_skipped { Opening::skipped(node) } else { self.opening(place, call) };
         future.is_warmup = opening.phase.is_warmup();
-        if let Some(cupti) = self.shared.watching().filter(|_| !future.is_skipped) {
-            self.hold_watch_for_future(cupti, future.id);
+        if self.shared.watching().is_some() && !future.is_skipped {
+            self.hold_watch_for_future(future.id);
         }
         let now = Tick::now();
         self.log
@@ -98,9 +98,8 @@ impl Thread {
     pub(crate) fn close_future(&mut self, future: &OpenFuture, is_complete: bool) {
         if future.node.is_some() {
             let _errno = KeepErrno::new();
-            let cupti = self.shared.watching().filter(|_| !future.is_skipped);
-            let has_lapsed =
-                cupti.is_some_and(|cupti| !self.release_watch_of_future(cupti, future.id));
+            let was_watched = self.shared.watching().is_some() && !future.is_skipped;
+            let has_lapsed = was_watched && !self.release_watch_of_future(future.id);
             self.log
                 .write(Tick::now(), Event::FutureEnds { call: future.id, is_complete, has_lapsed });
         }

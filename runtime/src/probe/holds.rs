@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use rustc_hash::FxHashMap;
 
 use super::Shared;
+use super::attention::Attention;
 use super::budget::{Account, cost};
 use super::thread::{Needs, Thread, Tracing};
 use crate::clock::Tick;
@@ -48,9 +49,9 @@ impl Holds {
     }
 
     #[inline]
-    fn release_watch(&self, cupti: &Cupti) {
+    fn release_watch(&self, attention: &Attention) {
         if self.watch.load(Relaxed) && self.watch.swap(false, SeqCst) {
-            cupti.release_watch();
+            attention.release();
         }
     }
 }
@@ -103,9 +104,9 @@ impl Thread {
             && shared.budget.is_exceeded()
         {
             let _errno = KeepErrno::new();
-            if !cupti.is_on_demand() {
+            if !shared.attention.is_on_demand() {
                 shared.streams.expect_unseen_work();
-                cupti.watch_only_on_demand();
+                shared.attention.give_only_on_demand();
             }
             shared.end_long_holds(cupti, account, limit);
         }
@@ -113,10 +114,10 @@ impl Thread {
 
     /// For a call on this thread, until no frame needs it.
     #[inline]
-    pub(super) fn hold_watch(&mut self, cupti: &Cupti) {
+    pub(super) fn hold_watch(&mut self) {
         if !self.presence.holds.watch.load(Relaxed) {
             let spent = self.spent();
-            self.take_watch(cupti);
+            self.take_watch();
             let holds = &self.presence.holds;
             // Reading the clock is left to the first review that finds the watch held.
             holds.since[0].store(0, Relaxed);
@@ -127,27 +128,22 @@ impl Thread {
 
     /// The caller gives it back.
     #[inline]
-    pub(super) fn take_watch(&mut self, cupti: &Cupti) {
-        let mut gap_ended = None;
-        cupti.hold_watch(|| gap_ended = Some(Tick::now()));
-        if let Some(now) = gap_ended {
-            // The end of this thread's last watched call may have gone unseen.
-            self.presence.set_in_driver(false);
-            self.log.write(now, Event::Gap);
-            self.unbilled.0 += cost::WATCH_TURN;
+    pub(super) fn take_watch(&mut self) {
+        if self.shared.attention.hold() {
+            self.log.write(Tick::now(), Event::Gap);
         }
     }
 
-    pub(super) fn hold_watch_for_future(&mut self, cupti: &Cupti, future: CallId) {
+    pub(super) fn hold_watch_for_future(&mut self, future: CallId) {
         let account = Account { at: Tick::now(), spent: self.spent() };
-        self.take_watch(cupti);
+        self.take_watch();
         self.shared.futures.change(|since| since.insert(future, account));
     }
 
     /// Returns whether the future still had it.
-    pub(super) fn release_watch_of_future(&self, cupti: &Cupti, future: CallId) -> bool {
+    pub(super) fn release_watch_of_future(&self, future: CallId) -> bool {
         let was_held = self.shared.futures.change(|since| since.remove(&future)).is_some();
-        was_held.then(|| cupti.release_watch()).is_some()
+        was_held.then(|| self.shared.attention.release()).is_some()
     }
 
     #[inline]
@@ -169,7 +165,7 @@ impl Thread {
         let Some(cupti) = self.shared.cupti.get() else { return false };
         let (needs, holds) = (self.needs(), &self.presence.holds);
         if !needs.is_watched {
-            holds.release_watch(cupti);
+            holds.release_watch(&self.shared.attention);
         }
         needs.tracing == Tracing::No && holds.release_tracing(cupti)
     }
@@ -206,11 +202,11 @@ impl Shared {
                 lapses.fetch_add(1, SeqCst);
                 thread.uncover();
                 thread.holds.release_tracing(cupti);
-                thread.holds.release_watch(cupti);
+                thread.holds.release_watch(&self.attention);
             }
         }
         let lapsed =
             self.futures.change(|since| since.extract_if(|_, since| is_over(*since)).count());
-        (0..lapsed).for_each(|_| cupti.release_watch());
+        (0..lapsed).for_each(|_| self.attention.release());
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Shared;
 use crate::clock::Tick;
-use crate::cuda::cupti::Cupti;
 use crate::cuda::{LiveStream, Marker, Stream, StreamId};
 use crate::report::{Nanos, Reason};
 
@@ -42,8 +41,8 @@ impl Markers {
         (stream, live): (&Stream, &LiveStream),
         now: Tick,
     ) -> Result<Arc<Marker>, Reason> {
-        // Sharing needs every launch and allocation to be seen.
-        if shared.watching().is_none_or(Cupti::is_on_demand) {
+        // Sharing needs every launch to be noted.
+        if shared.watching().is_none() || shared.attention.is_on_demand() {
             return live.mark(now);
         }
         let place = (stream.id, shared.streams.position(stream));

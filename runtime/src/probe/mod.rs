@@ -7,6 +7,7 @@
     reason = "a call without GPU work costs little but its function calls"
 )]
 
+mod attention;
 mod budget;
 mod declared;
 mod enter;
@@ -107,6 +108,7 @@ pub(crate) struct Shared {
     threads: neighbours::Threads,
     futures: holds::Futures,
     pub(crate) budget: budget::Budget,
+    pub(crate) attention: attention::Attention,
     early_budget: Option<f64>,
     pub(crate) is_started: AtomicBool,
     /// Whether [`Hooks::restart`] is worth calling.
@@ -128,6 +130,7 @@ impl Shared {
             threads: neighbours::Threads::default(),
             futures: holds::Futures::default(),
             budget: budget::Budget::default(),
+            attention: attention::Attention::default(),
             early_budget: crate::settings::early_budget(),
             is_started: AtomicBool::new(false),
             is_restart_due: AtomicBool::new(false),

@@ -49,13 +49,13 @@ impl Thread {
             Role::Counted
         };
         self.notice_lapse();
-        let cupti = self.shared.watching().filter(|_| call.is_timed);
-        if let Some(cupti) = cupti {
+        let is_watched = call.is_timed && self.shared.watching().is_some();
+        if is_watched {
             let _errno = KeepErrno::new();
-            self.hold_watch(cupti);
+            self.hold_watch();
         }
         let needs =
-            Needs { events_on: 0, tracing, is_watched: cupti.is_some() || self.needs().is_watched };
+            Needs { events_on: 0, tracing, is_watched: is_watched || self.needs().is_watched };
         self.push(Frame { id, node: call.node, is_warmup: call.is_warmup, needs, role });
         id
     }

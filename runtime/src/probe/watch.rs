@@ -24,7 +24,6 @@ pub(super) struct InDriver {
     is_traced: bool,
     held_up: u16,
     was_captured: bool,
-    id: u32,
     graph: Option<Replay>,
     /// What an instantiation has cloned so far.
     clones: Vec<ClonedNode>,
@@ -34,7 +33,9 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_begins(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(true);
-        self.in_driver.id = call.id;
+        if self.shared.attention.dismisses(call.effect) {
+            return;
+        }
         (self.in_driver.effect, self.in_driver.was_captured) = (Some(call.effect), false);
         match call.effect {
             Effect::Queue(queues, _) => self.launch_begins(cupti, call, queues),
@@ -58,9 +59,8 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_returns(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(false);
-        // The callbacks may have been turned off or on in the middle of a call.
-        if self.in_driver.effect.take().is_none() || self.in_driver.id != call.id {
-            self.in_driver = InDriver::default();
+        // Its start was dismissed, or came before we subscribed.
+        if self.in_driver.effect.take().is_none() {
             return;
         }
         let (streams, began) = (&self.shared.streams, std::mem::take(&mut self.in_driver.began));
@@ -86,12 +86,12 @@ impl Thread {
             Effect::CreateStream(_) => {
                 call.created_stream().inspect(|&(handle, flag)| streams.note_created(handle, flag));
             }
-            Effect::BeginCapture if call.succeeded() => self.capture_began(cupti),
+            Effect::BeginCapture if call.succeeded() => self.capture_began(),
             Effect::BeginCapture => streams.end_capture(self.stream_of(call).id),
             Effect::EndCapture if call.ended_a_capture() => {
                 streams.end_capture(self.stream_of(call).id);
                 if std::mem::take(&mut self.is_capturing) {
-                    cupti.release_watch();
+                    self.shared.attention.release();
                 }
             }
             Effect::Instantiate | Effect::UpdateExec | Effect::EditExec | Effect::DestroyExec => {
@@ -172,7 +172,7 @@ impl Thread {
             }
             if was_captured {
                 self.log.write(Tick::default(), Event::Captured);
-            } else if queues != Queues::Allocation {
+            } else {
                 let timestamp = match queues {
                     _ if !is_traced => Timestamp::UNREAD,
                     // A copy may have run by the time that it returns.
@@ -236,9 +236,9 @@ impl Thread {
     }
 
     /// The calls that hold a whole capture are not in its graph.
-    fn capture_began(&mut self, cupti: &Cupti) {
+    fn capture_began(&mut self) {
         if !std::mem::replace(&mut self.is_capturing, true) {
-            self.take_watch(cupti);
+            self.take_watch();
         }
         for timing in &mut self.timings {
             timing.captured.take().inspect(|captured| captured.split());

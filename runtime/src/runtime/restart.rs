@@ -17,7 +17,7 @@ use crate::sync::lock;
 /// Records count as done with when they have been off for this long.
 const QUIET: Nanos = Nanos(20_000_000);
 /// The wait after a first restart. It grows fourfold with each, in case records keep being needed.
-const FIRST_INTERVAL: Nanos = Nanos(1_000_000_000);
+const FIRST_INTERVAL: Nanos = Nanos(2_000_000_000);
 const LONGEST_RETRY: Nanos = Nanos(5_000_000_000);
 /// A program whose launches are worth this has no more than a few kernels in flight.
 const LONGEST_DRAIN: Duration = Duration::from_micros(200);
@@ -41,7 +41,7 @@ impl Runtime {
         }
         let is_due = restarts.traced_at.is_some_and(|traced| now.since(traced) > QUIET)
             && now >= restarts.not_before
-            && cupti.is_on_demand()
+            && self.shared.attention.is_on_demand()
             && self.may_restart.load(Relaxed);
         self.shared.is_restart_due.store(is_due, Relaxed);
     }
@@ -58,7 +58,7 @@ impl Runtime {
         let is_safe = || {
             self.may_restart.load(Relaxed)
                 && self.live_contexts.load(Relaxed) == 1
-                && cupti.is_paused()
+                && self.shared.attention.is_paused()
                 && cupti.can_trace()
                 && !cupti.is_tracing()
                 && others_rest()
@@ -84,6 +84,7 @@ impl Runtime {
             restarts.retry_after = Nanos(2 * restarts.retry_after.0).clamp(QUIET, LONGEST_RETRY);
             restarts.retry_after
         };
+        self.shared.is_restart_due.store(false, Relaxed);
         restarts.not_before = Tick(Tick::now().0.saturating_add(wait.0));
     }
 }

@@ -133,7 +133,7 @@ impl Runtime {
                 must_be_back = if forced_because.is_some() { lent } else { 0 };
             }
         }
-        if (is_due || cupti.is_on_demand()) && !cupti.was_tracing_used() {
+        if (is_due || self.shared.attention.is_on_demand()) && !cupti.was_tracing_used() {
             cupti.stop_unheld_tracing();
         }
         if self.shared.records_are_full.load(Relaxed) || !cupti.can_trace() {

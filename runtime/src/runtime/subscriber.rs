@@ -23,7 +23,7 @@ fn watching() -> Option<&'static Cupti> {
 impl Subscriber for Runtime {
     #[inline]
     fn call_begins(call: &DriverCall) {
-        let Some(cupti) = watching().filter(|cupti| !cupti.dismisses(call)) else { return };
+        let Some(cupti) = watching() else { return };
         super::with_thread(|thread| {
             RUNTIME.prepare_for(call);
             thread.driver_call_begins(cupti, call);

@@ -1,7 +1,6 @@
 //! Decodes CUPTI's callbacks. They run inside the host's driver calls, and must not call CUDA.
 
 use std::ffi::c_void;
-use std::sync::atomic::Ordering;
 
 use super::calls::{Effect, StreamArgument, WATCHED_CALLS, WatchedCall};
 use super::{Cupti, Functions};
@@ -105,8 +104,7 @@ pub(crate) enum Resource {
 /// A watched call in progress. Each accessor is for the effects whose parameters have that value.
 pub(crate) struct DriverCall<'a> {
     pub(crate) effect: Effect,
-    /// Which function it is.
-    pub(crate) id: u32,
+
     per_thread: bool,
     data: &'a CallData,
 }
@@ -274,14 +272,6 @@ pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     essential.find(|&status| status != 0).unwrap_or_else(|| enable(DRIVER_DOMAIN, LAUNCH_KERNEL))
 }
 
-pub(super) fn set_enabled(cupti: &Cupti, id: u32, is_enabled: bool) {
-    let subscriber = cupti.subscriber.load(Ordering::Acquire);
-    if subscriber != 0 {
-        // SAFETY: the subscriber is ours, and callers hold the lock that makes them take turns.
-        unsafe { (cupti.call.enable_callback)(is_enabled.into(), subscriber, DRIVER_DOMAIN, id) };
-    }
-}
-
 pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
     _: *mut c_void,
     domain: u32,
@@ -293,7 +283,7 @@ pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
         _ if data.is_null() => {}
         (DRIVER_DOMAIN, Some(&Some(WatchedCall { effect, per_thread }))) => {
             // SAFETY: this is the data of the driver domain, for the call that `id` names.
-            let call = DriverCall { effect, id, per_thread, data: unsafe { &*data.cast() } };
+            let call = DriverCall { effect, per_thread, data: unsafe { &*data.cast() } };
             if call.data.site == API_ENTER { S::call_begins(&call) } else { S::call_returns(&call) }
         }
         (RESOURCE_DOMAIN, _) => {

@@ -8,7 +8,7 @@ use Effect::{
     DestroyStream, EditExec, EndCapture, HoldDriver, Instantiate, Queue, QueueAnywhere, Record,
     ReleaseDevice, ResetDevice, SyncContext, SyncEvent, SyncGivenContext, SyncStream, UpdateExec,
 };
-use Queues::{Allocation, Batch, Cooperative, Graph, Kernel, Ordering, Transfer, Unrecorded};
+use Queues::{Batch, Cooperative, Graph, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
 
 /// What a call puts on its stream.
@@ -28,14 +28,12 @@ pub(crate) enum Queues {
     Unrecorded,
     /// No work, but something that later work may have to wait for.
     Ordering,
-    /// Something that takes no time on the GPU.
-    Allocation,
 }
 
 impl Queues {
     #[inline]
     pub(crate) fn is_work(self) -> bool {
-        !matches!(self, Self::Ordering | Self::Allocation)
+        self != Self::Ordering
     }
 
     #[inline]
@@ -187,8 +185,6 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuStreamBatchMemOp_v2 667 668 => Queue(Ordering, At(0));
     cuWaitExternalSemaphoresAsync 492 493 => Queue(Ordering, At(24));
     cuSignalExternalSemaphoresAsync 490 491 => Queue(Ordering, At(24));
-    cuMemAllocAsync 598 599 => Queue(Allocation, At(16));
-    cuMemAllocFromPoolAsync 611 612 => Queue(Allocation, At(24));
     cuMemMapArrayAsync 584 585 => Queue(Ordering, At(16));
     cuStreamAttachMemAsync 377 438 => Queue(Ordering, At(0));
     cuGraphUpload 580 581 => Queue(Ordering, At(8));

@@ -7,7 +7,6 @@ mod hazards;
 mod records;
 mod search;
 mod tracing;
-mod watching;
 
 use std::ffi::c_char;
 use std::path::Path;
@@ -55,7 +54,7 @@ pub(crate) struct Cupti {
     /// The process that subscribed, and so has CUPTI's thread.
     subscribed_in: AtomicU32,
     switch: tracing::Switch,
-    watch: watching::Watch,
+
     /// How far its clock was ahead of the host's when we subscribed.
     clock_offset: OnceLock<u64>,
 }
@@ -108,19 +107,8 @@ impl Cupti {
         // SAFETY: the pointer is to a local.
         unsafe { (call.get_version)(&raw mut version) };
         let api = Api::resolve(library, version)?;
-        let (subscriber, is_shared, subscribed_in, switch, watch, clock_offset) =
-            Default::default();
-        Ok(Self {
-            call,
-            api,
-            version,
-            subscriber,
-            is_shared,
-            subscribed_in,
-            switch,
-            watch,
-            clock_offset,
-        })
+        let (subscriber, is_shared, subscribed_in, switch, clock_offset) = Default::default();
+        Ok(Self { call, api, version, subscriber, is_shared, subscribed_in, switch, clock_offset })
     }
 
     /// The CUDA release that it belongs to.

@@ -87,7 +87,7 @@ fn only_host_work_beside_an_idle_gpu_is_host_bound() {
             s.on(1).begin("f", Records).kernel(B, 900).end().on(0).order(A, B)
         }),
         // No launch shows what it waits for, as when another process has the GPU.
-        ("a blocked thread", 0, |s| s.launch(B, Queues::Allocation, &[(900, false)]).sync(B)),
+        ("a blocked thread", 0, |s| s.launch(B, Queues::Ordering, &[(900, false)]).sync(B)),
     ];
     for method in [TracedEvents, Records] {
         for (what, percent, gap) in gaps {

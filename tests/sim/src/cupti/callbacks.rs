@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use super::INVALID_PARAMETER;
 use super::subscribers::{self, SEATS};
-use crate::entry::{as_callback, check_caller, code};
+use crate::entry::{as_callback, check_caller, code, refuse_callback};
 use crate::error::{Code, Result};
 use crate::state::{Handle, lock};
 
@@ -106,6 +106,8 @@ pub fn detach(seat: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiEnableCallback(enable: u32, handle: Handle, domain: u32, id: u32) -> Code {
+    // The real one loses count of how deep the thread is in driver calls.
+    refuse_callback("cuptiEnableCallback");
     let ids = subscribers::seat_of(handle).and_then(|seat| ENABLED[seat].get(domain as usize));
     match ids.and_then(|ids| ids.get(id as usize)) {
         Some(enabled) => {

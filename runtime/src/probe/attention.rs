@@ -1,0 +1,68 @@
+//! Whether launches and waits are noted, which once the budget is exceeded is only for measured calls.
+//!
+//! CUPTI's callbacks stay on. A thread that is inside a call when its callback is turned off keeps one
+//! correlation id from then on, and after a few such times gets no callback at any call's start.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crate::cuda::cupti::{Effect, Queues};
+
+#[derive(Default)]
+pub(crate) struct Attention {
+    holders: AtomicUsize,
+    is_on_demand: AtomicBool,
+    has_missed_work: AtomicBool,
+}
+
+impl Attention {
+    /// Lasts until a matching [`release`](Self::release). Returns whether launches have gone unnoted.
+    #[inline]
+    pub(super) fn hold(&self) -> bool {
+        self.holders.fetch_add(1, SeqCst);
+        self.has_missed_work.load(SeqCst) && self.has_missed_work.swap(false, SeqCst)
+    }
+
+    #[inline]
+    pub(super) fn release(&self) {
+        self.holders.fetch_sub(1, SeqCst);
+    }
+
+    pub(super) fn give_only_on_demand(&self) {
+        self.is_on_demand.store(true, SeqCst);
+    }
+
+    #[inline]
+    pub(crate) fn is_on_demand(&self) -> bool {
+        self.is_on_demand.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_paused(&self) -> bool {
+        self.is_on_demand() && self.holders.load(Relaxed) == 0
+    }
+
+    /// Whether a driver call goes unnoted.
+    #[inline]
+    pub(super) fn dismisses(&self, effect: Effect) -> bool {
+        match effect {
+            // Replays are counted at each launch.
+            Effect::Queue(Queues::Graph, _) => false,
+            _ if !self.is_paused() => false,
+            Effect::Queue(..) | Effect::Record(_) => {
+                if !self.has_missed_work.load(Relaxed) {
+                    self.has_missed_work.store(true, SeqCst);
+                }
+                true
+            }
+            Effect::SyncEvent
+            | Effect::SyncContext
+            | Effect::SyncGivenContext
+            | Effect::SyncStream => {
+                // A wait proves nothing about launches that were not noted.
+                self.has_missed_work.load(Relaxed)
+            }
+            _ => false,
+        }
+    }
+}
