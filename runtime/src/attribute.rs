@@ -34,9 +34,9 @@
 ///
 /// # `stream`
 ///
-/// The stream to time, as any [`AsStream`](crate::AsStream). Timed calls inside use it too. Without
-/// it, or if it gives `None`, the stream is that of the one `AsStream` parameter, then the one from
-/// [`use_stream`](crate::use_stream), then the one that the function is seen to launch on.
+/// The stream to time where launches cannot be watched, as any [`AsStream`](crate::AsStream). Timed
+/// calls inside use it too. Without it, or if it gives `None`, the stream is that of the one
+/// `AsStream` parameter, then the one from [`use_stream`](crate::use_stream).
 ///
 /// ```
 /// # use std::sync::Arc;

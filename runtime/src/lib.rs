@@ -13,8 +13,8 @@
 //! }
 //! ```
 //!
-//! There is nothing to set up. [`gpu_timed`] records CUDA events around the body, on the stream that
-//! the function uses, and they are read later without waiting for the GPU. With no GPU, the summary
+//! There is nothing to set up. [`gpu_timed`] times the body by CUDA events or kernel records, on the
+//! streams that it uses, and never waits for the GPU. With no GPU, the summary
 //! shows host times.
 //!
 //! - [`scope!`] times part of a function.

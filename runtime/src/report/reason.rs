@@ -13,7 +13,7 @@ pub enum Reason {
     NoStream,
     /// The call queued nothing on the GPU.
     NoGpuWork,
-    /// `sample = N` passed over it.
+    /// Sampling passed over it.
     SampledOut,
     /// It ran while a graph was being captured, so its work did not run then.
     Captured,
