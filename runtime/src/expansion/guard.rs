@@ -49,6 +49,13 @@ impl Drop for Guard {
 }
 
 fn end(id: CallId) {
+    if with_thread(|thread| thread.leave(id)) == Some(true) {
+        end_declaration(id);
+    }
+}
+
+#[inline(never)]
+fn end_declaration(id: CallId) {
     // The stream that comes back is dropped here, where its destruction is watched as the host's.
-    with_thread(|thread| thread.leave(id));
+    with_thread(|thread| thread.end_declaration(id));
 }

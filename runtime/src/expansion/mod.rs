@@ -5,6 +5,7 @@ mod evaluating;
 mod future;
 pub(crate) mod guard;
 mod label;
+mod listing;
 mod numbers;
 mod output;
 pub(crate) mod parent;

@@ -1,12 +1,11 @@
 //! Applies each entry of the logs. It mirrors every thread's stack of open calls.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Ledger;
 use super::attribution::Unowned;
 use super::calls::{CallKey, PartKey};
-use super::figures::Figures;
+use super::counts::Counters;
 use super::ownership::{Suspicion, Verdict, Worker};
 use super::part::Part;
 use super::tally::Ticket;
@@ -32,25 +31,7 @@ pub(super) struct ThreadState<M> {
     markers: Option<Result<M, Reason>>,
     pub(super) graph: Option<Replay>,
     name: Option<Arc<str>>,
-    counters: Vec<Counter>,
-}
-
-/// A thread's count of the calls that it passed over, and how many of them are in the figures.
-struct Counter {
-    node: &'static Node,
-    skipped: Arc<AtomicU64>,
-    taken: u64,
-}
-
-impl<M> ThreadState<M> {
-    pub(super) fn take_counts(&mut self, figures: &mut Figures) {
-        for Counter { node, skipped, taken } in &mut self.counters {
-            let now = skipped.load(Relaxed);
-            figures
-                .tally_of(node)
-                .count_untimed(Reason::SampledOut, now - std::mem::replace(taken, now));
-        }
-    }
+    pub(super) counters: Counters,
 }
 
 impl<M> Default for ThreadState<M> {
@@ -79,51 +60,13 @@ impl<M> Ledger<M> {
         }
     }
 
-    /// Files at once a call in which nothing happened, as most calls with no GPU work are.
-    #[inline]
-    fn take_brief_call(
-        &mut self,
-        (id, opening, begin): (CallId, Opening, Begin),
-        at: Tick,
-        following: &mut Following<M>,
-    ) -> bool {
-        let reason = match begin.method {
-            _ if self.figures.recorder.is_some() => return false,
-            Method::Unmeasured(Reason::SampledOut) => return false,
-            Method::Unmeasured(reason) => reason,
-            _ => Reason::NoGpuWork,
-        };
-        let Some(ended) = following.take(|next| match next.event {
-            Event::End(ended, End { was_alone: true, was_cut_off: false, lapse: None, .. })
-                if ended == id =>
-            {
-                Some(next.at)
-            }
-            _ => None,
-        }) else {
-            return false;
-        };
-        let ticket = Ticket {
-            node: opening.node,
-            phase: opening.phase,
-            recursive: opening.is_recursive,
-            began: at,
-            weight: opening.weight,
-        };
-        if let Some(tally) = self.figures.tally(ticket) {
-            tally.count(ticket, Some(ended.since(at)));
-            tally.settle_unmeasured(ticket, reason);
-        }
-        true
-    }
-
     #[inline(never)]
     pub(super) fn apply(&mut self, thread: ThreadId, at: Tick, event: Event<M>) {
         let state = self.threads.entry(thread).or_default();
         match event {
             Event::Counted(node, reason) => self.figures.tally_of(node).count_untimed(reason, 1),
             Event::Skipping(node, skipped) => {
-                state.counters.push(Counter { node, skipped, taken: 0 })
+                state.counters.add(node, skipped);
             }
             Event::Call(id, opening, begin) => {
                 let (caller, outer) = self.caller_of(thread, at, opening.node);
@@ -460,7 +403,7 @@ impl<M> Ledger<M> {
             );
         }
         if let Some(mut ended) = self.threads.remove(&thread) {
-            ended.take_counts(&mut self.figures);
+            ended.counters.take(&mut self.figures);
         }
         self.threads.values_mut().for_each(|other| other.worker.forget(thread));
     }

@@ -4,6 +4,7 @@
 
 mod attribution;
 mod calls;
+mod counts;
 mod coverage;
 mod entries;
 mod figures;
@@ -90,7 +91,7 @@ impl<M> Ledger<M> {
 
     fn take_counts(&mut self) {
         if !self.is_closed {
-            self.threads.values_mut().for_each(|thread| thread.take_counts(&mut self.figures));
+            self.threads.values_mut().for_each(|thread| thread.counters.take(&mut self.figures));
         }
     }
 

@@ -54,7 +54,7 @@ impl Streams {
         let stream = self.by_number.entry(id.number).or_insert_with(|| {
             let mut queue = Queue::default();
             self.gaps.inspect(|&(from, until)| {
-                queue.push(Item::Untraced(Untraced::unseen(from, until)))
+                queue.push(Item::Untraced(Untraced::unseen(from, until)));
             });
             Stream { id, context, queue, users: 0, is_closed: false }
         });

@@ -22,6 +22,8 @@ pub(crate) struct Entry<M> {
     pub(crate) event: Event<M>,
 }
 
+/// With a one-byte tag, each move of an entry would straddle words and stall.
+#[repr(u64)]
 pub(crate) enum Event<M> {
     /// A call that is only counted. It needs no time.
     Counted(&'static Node, Reason),

@@ -126,7 +126,9 @@ impl<M> Following<'_, M> {
     #[inline]
     pub(crate) fn take<T>(&mut self, pick: impl FnOnce(&Entry<M>) -> Option<T>) -> Option<T> {
         let picked = pick(self.0.peek().ok()?)?;
-        self.0.pop().ok().map(|_| picked)
+        // This drops it where it lies.
+        self.0.read_chunk(1).ok()?.commit_all();
+        Some(picked)
     }
 }
 

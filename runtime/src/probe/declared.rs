@@ -45,4 +45,9 @@ impl Thread {
         self.declared.push(id, stream.hold(), true);
         id
     }
+
+    /// Dropping the result is the host's code.
+    pub(crate) fn end_declaration(&mut self, id: CallId) -> Option<HeldStream> {
+        self.declared.remove(id)
+    }
 }

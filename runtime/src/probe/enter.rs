@@ -27,7 +27,7 @@ const LOGGED_SKIPS: u64 = 256;
 pub(super) struct Part<'a> {
     pub(super) id: CallId,
     pub(super) place: PlaceId,
-    pub(super) stream: StreamChoice<'a>,
+    pub(super) stream: &'a StreamChoice<'a>,
     pub(super) is_warmup: bool,
     pub(super) captured: Option<Arc<Captured>>,
 }
@@ -128,7 +128,8 @@ impl Thread {
         self.prepare();
         let opening = self.opening(place, call);
         let is_warmup = opening.phase.is_warmup();
-        let (now, begin) = self.begin(Part { id, place, stream: call.stream, is_warmup, captured });
+        let (now, begin) =
+            self.begin(Part { id, place, stream: &call.stream, is_warmup, captured });
         self.log.write(now, Event::Call(id, opening, begin));
         if !amounts.is_none() {
             self.log.write(now, Event::Amounts(id, amounts));
@@ -258,7 +259,7 @@ impl Thread {
         if stream.is_none() {
             // With no records to fall back on, the name is the only way to time a first call.
             let trusts_name = plan.is_new() && !can_trace && self.streams.launches() > 0;
-            if let Some((named, needed)) = self.named(part.stream) {
+            if let Some((named, needed)) = self.named(*part.stream) {
                 let (StreamAddress { handle, context }, is_alive) =
                     (named.address, named.lasts >= needed);
                 let named = self.streams.watched(&self.shared.streams, handle, context);
@@ -322,7 +323,7 @@ impl Thread {
         part: &Part,
         now: Tick,
     ) -> Result<Start, Reason> {
-        let named = self.named(part.stream).filter(|(stream, needed)| stream.lasts >= *needed);
+        let named = self.named(*part.stream).filter(|(stream, needed)| stream.lasts >= *needed);
         let (stream, _) = named.ok_or(Reason::NoStream)?;
         let address = stream.address;
         if !matches!(part.stream, StreamChoice::Named(_)) {

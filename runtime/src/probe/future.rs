@@ -89,7 +89,7 @@ impl Thread {
             future.captured = (self.captured(node, future.amounts))
                 .map(|fresh| future.captured.take().unwrap_or(fresh));
             let (place, captured) = (self.places.of(node), future.captured.clone());
-            self.begin(Part { id, place, stream, is_warmup: future.is_warmup, captured })
+            self.begin(Part { id, place, stream: &stream, is_warmup: future.is_warmup, captured })
         };
         self.log.write(now, Event::Poll(id, begin));
         id

@@ -12,18 +12,17 @@ use crate::log::{CallId, End, Event, Lapse};
 use crate::os::KeepErrno;
 use crate::report::Reason;
 use crate::settings::settings;
-use crate::stream::HeldStream;
 
 impl Thread {
-    /// Ends the call or the declaration that has this id. Dropping the result is the host's code.
+    /// Ends the call that has this id. Returns whether it may have a declaration to end too.
     #[inline(always)]
-    pub(crate) fn leave(&mut self, id: CallId) -> Option<HeldStream> {
+    pub(crate) fn leave(&mut self, id: CallId) -> bool {
         match self.frames.last() {
             Some(Frame { id: top, role: Role::Counted, .. }) if *top == id => _ = self.pop(),
             Some(top) if top.id == id => self.end_innermost(),
             _ => self.end_out_of_order(id),
         }
-        if self.declared.is_empty() { None } else { self.declared.remove(id) }
+        !self.declared.is_empty()
     }
 
     #[inline(always)]

@@ -46,6 +46,7 @@ fn columns(function: &Function) -> Vec<(String, String)> {
         ),
         ("streams", as_text(&streams.collect::<Vec<_>>().join(", "))),
         ("lower_bound_calls", function.lower_bounds.values().max().unwrap_or(&0).to_string()),
+        ("gpu_passed_over_ns", optional(function.gpu_ns.as_ref().map(|stats| stats.passed_over.0))),
     ];
     let owned = |(heading, value): (&str, String)| (heading.to_owned(), value);
     (counts.into_iter().map(owned))
