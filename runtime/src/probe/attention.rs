@@ -1,4 +1,4 @@
-//! Whether launches and waits are noted, which once the budget is exceeded is only for measured calls.
+//! Whether launches are noted, which once the budget is exceeded is only for measured calls.
 //!
 //! CUPTI's callbacks stay on. A thread that is inside a call when its callback is turned off keeps one
 //! correlation id from then on, and after a few such times gets no callback at any call's start.
@@ -16,10 +16,15 @@ pub(crate) struct Attention {
 }
 
 impl Attention {
-    /// Lasts until a matching [`release`](Self::release). Returns whether launches have gone unnoted.
+    /// Lasts until a matching [`release`](Self::release).
     #[inline]
-    pub(super) fn hold(&self) -> bool {
+    pub(super) fn hold(&self) {
         self.holders.fetch_add(1, SeqCst);
+    }
+
+    /// Whether launches have gone unnoted since this was last asked.
+    #[inline]
+    pub(super) fn take_missed_work(&self) -> bool {
         self.has_missed_work.load(SeqCst) && self.has_missed_work.swap(false, SeqCst)
     }
 
@@ -55,13 +60,8 @@ impl Attention {
                 }
                 true
             }
-            Effect::SyncEvent
-            | Effect::SyncContext
-            | Effect::SyncGivenContext
-            | Effect::SyncStream => {
-                // A wait proves nothing about launches that were not noted.
-                self.has_missed_work.load(Relaxed)
-            }
+            // The other waits show that a stream is idle, so that no later call doubts its backlog.
+            Effect::SyncEvent => true,
             _ => false,
         }
     }

@@ -4,10 +4,11 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crate::clock::Tick;
 use crate::report::Nanos;
+use crate::sync::lock;
 
 /// What each thing adds to a host-bound program, as measured on an H100 host.
 pub(super) mod cost {
@@ -29,6 +30,8 @@ const GRACE: Nanos = Nanos(4_000_000);
 const REVIEW_PERIOD: Nanos = Nanos(2_000_000);
 /// Long enough to hold several samples of the dearest row.
 const STEERING_PERIOD: Nanos = Nanos(100_000_000);
+/// A program that resets more often would never be sampled.
+const RENEWAL_PERIOD: Nanos = Nanos(1_000_000_000);
 const LEAST_SHARE: f64 = 1e-6;
 
 #[derive(Default)]
@@ -36,6 +39,8 @@ pub(crate) struct Budget {
     spent: AtomicU64,
     calls: AtomicU64,
     is_exceeded: AtomicBool,
+    /// How often the exact calls have been renewed.
+    era: AtomicU32,
     /// The bits of the share of wall time that each row may cost on each thread.
     row_share: AtomicU64,
     reviews: Mutex<Reviews>,
@@ -60,6 +65,7 @@ struct Reviews {
     last: Option<Account>,
     debt: f64,
     steered: Account,
+    renewed_at: Option<Tick>,
 }
 
 impl Budget {
@@ -82,8 +88,18 @@ impl Budget {
     }
 
     /// Has the next calls all measured, as at the start.
-    pub(crate) fn renew_exact_calls(&self) {
-        self.calls.store(0, Relaxed);
+    pub(crate) fn renew_exact_calls(&self, now: Tick) {
+        let renewed_at = &mut lock(&self.reviews).renewed_at;
+        if renewed_at.is_none_or(|last| now.since(last) >= RENEWAL_PERIOD) {
+            *renewed_at = Some(now);
+            self.calls.store(0, Relaxed);
+            self.era.fetch_add(1, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn era(&self) -> u32 {
+        self.era.load(Relaxed)
     }
 
     /// Adds a thread's costs and measured calls. Returns the account if it was time for a review.

@@ -67,7 +67,7 @@ impl Thread {
     /// Whether sampling passes over the call. A captured one stands for all its replays.
     #[inline(always)]
     pub(super) fn skips(&mut self, place: PlaceId) -> bool {
-        let skips = self.places[place].sampler.is_in_gap()
+        let skips = self.places[place].sampler.is_in_gap(self.shared.budget.era())
             && !self.caller_is_in_warmup()
             && !self.shared.streams.are_capturing();
         if skips {
@@ -157,9 +157,10 @@ impl Thread {
         };
         let is_recursive = self.frames.last().is_some_and(|caller| std::ptr::eq(caller.node, node));
         let mut weight = 1;
-        if !(phase.is_warmup() || self.places[place].sampler.is_in_gap()) {
+        let era = self.shared.budget.era();
+        if !(phase.is_warmup() || self.places[place].sampler.is_in_gap(era)) {
             let rate = self.rate(call.sample, node.row.is_new());
-            weight = self.places[place].sampler.measure(rate, Tick::now, &mut self.random);
+            weight = self.places[place].sampler.measure((rate, era), Tick::now, &mut self.random);
             self.unbilled.1 += 1;
         }
         Opening { node, phase, is_recursive, weight }
@@ -294,7 +295,8 @@ impl Thread {
             (begin.method, needs.tracing) = (Method::Records, Tracing::ForGpuTime);
         }
         // Turning records on takes a while, so it comes first where it can be foreseen.
-        if needs.tracing != Tracing::No && expects_work {
+        // A thread that has launched is not one that runs a stream's callbacks.
+        if needs.tracing != Tracing::No && expects_work && self.streams.launches() > 0 {
             self.hold_tracing(cupti);
         }
         if !is_quiet {
@@ -343,7 +345,9 @@ impl Thread {
         now: Tick,
     ) -> Result<Start, Reason> {
         let queued = stream.queued();
-        let marker = self.markers.mark(self.shared, (&stream, &stream.enter(driver)?), now)?;
+        let marker = self
+            .presence
+            .in_driver(|| self.markers.mark(self.shared, (&stream, &stream.enter(driver)?), now))?;
         Ok(Start { stream, marker, queued })
     }
 }

@@ -129,7 +129,13 @@ impl Thread {
     /// The caller gives it back.
     #[inline]
     pub(super) fn take_watch(&mut self) {
-        if self.shared.attention.hold() {
+        self.shared.attention.hold();
+        self.log_any_gap();
+    }
+
+    #[inline]
+    pub(super) fn log_any_gap(&mut self) {
+        if self.shared.attention.take_missed_work() {
             self.log.write(Tick::now(), Event::Gap);
         }
     }

@@ -127,7 +127,9 @@ impl Thread {
     ) -> Result<(MarkerPair, &'static Context), Reason> {
         let driver = self.shared.driver.get().ok_or(Reason::NoDriver)?;
         let live = start.stream.enter(driver)?;
-        let end = self.markers.mark(self.shared, (&start.stream, &live), now)?;
+        let end = self
+            .presence
+            .in_driver(|| self.markers.mark(self.shared, (&start.stream, &live), now))?;
         let thread = self.presence.id.0;
         Ok((MarkerPair { stream: live.id()?, thread, start: start.marker, end }, live.live.context))
     }

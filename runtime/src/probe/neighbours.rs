@@ -83,6 +83,15 @@ impl Presence {
         self.is_in_driver.store(is_in_driver, Relaxed);
     }
 
+    /// Runs our own driver calls, in which the thread may block without waiting for anybody's work.
+    #[inline]
+    pub(super) fn in_driver<T>(&self, calls: impl FnOnce() -> T) -> T {
+        self.set_in_driver(true);
+        let result = calls();
+        self.set_in_driver(false);
+        result
+    }
+
     #[inline]
     pub(super) fn is_in_driver(&self) -> bool {
         self.is_in_driver.load(Relaxed)
@@ -118,6 +127,7 @@ impl Presence {
 pub(super) struct Threads {
     all: Mutex<Vec<Arc<Presence>>>,
     last_id: AtomicU32,
+    /// It stays set, since a helper may have ended by the time that its caller does.
     are_several: AtomicBool,
     have_launched: AtomicBool,
     /// How many have made a timed call.
@@ -140,7 +150,7 @@ impl Threads {
         });
         let mut all = lock(&self.all);
         all.push(Arc::clone(&presence));
-        self.are_several.store(all.len() > 1, Relaxed);
+        self.are_several.fetch_or(all.len() > 1, Relaxed);
         presence
     }
 
@@ -148,7 +158,6 @@ impl Threads {
         presence.set_cover(Cover::NO_CALL);
         let mut all = lock(&self.all);
         all.retain(|other| !Arc::ptr_eq(other, presence));
-        self.are_several.store(all.len() > 1, Relaxed);
     }
 
     #[inline]
@@ -216,7 +225,7 @@ impl Thread {
         others.sort_by_key(|&(is_idle, score, _)| (is_idle, score.is_none()));
         others.truncate(MOST_OBSERVED);
         observed.clear();
-        let mut asked = 1;
+        let (mut asked, mut is_undecided) = (1, false);
         for (is_idle, score, other) in others {
             asked += u64::from(!other.is_in_driver());
             let is_blocked = !other.is_in_driver() && other.task.is_blocked();
@@ -224,12 +233,21 @@ impl Thread {
                 other.is_waited_on.store(true, Relaxed);
                 self.may_be_helping = true;
             }
-            let score = next_score(score.unwrap_or(0), is_blocked, *looks);
+            // Any idle thread is blocked, so that says nothing of what it does in its calls.
+            let score = score.unwrap_or(0);
+            let score =
+                if is_idle && is_blocked { score } else { next_score(score, is_blocked, *looks) };
+            is_undecided |= !is_idle && (-1..=0).contains(&score);
             self.log.write(now, Event::Observed(other.id, score));
             observed.push((other, score));
         }
         *looks += 1;
-        *next_look = Tick(now.0 + (*looks * GAP_STEP).min(asked * LONGEST_GAP));
+        let gap = if is_undecided {
+            asked * GAP_STEP
+        } else {
+            (*looks * GAP_STEP).min(asked * LONGEST_GAP)
+        };
+        *next_look = Tick(now.0 + gap);
     }
 
     /// Whether a call on another thread that is timed from records may be waiting for this one.

@@ -5,6 +5,8 @@ use crate::report::Nanos;
 
 /// The budget measures at least one call in so many, so that a function that cools down is noticed.
 const MOST_ONE_IN: f64 = 4_096.0;
+/// Gaps grow no faster than this, so that a burst of calls cannot leave the rest of a run unsampled.
+const GROWTH: f64 = 1.05;
 /// How much of what was known carries over each time that a call is measured.
 const MEMORY: f64 = 0.8;
 
@@ -22,6 +24,8 @@ pub(super) struct Sampler {
     /// The gap that `left` began as, and the rate that it was drawn for.
     gap: u64,
     one_in: u64,
+    /// The budget's era when the gap was drawn. A new one ends the gap.
+    era: u32,
     /// What the last measured call cost.
     pub(super) cost: Nanos,
     measured_at: Option<Tick>,
@@ -36,6 +40,7 @@ impl Default for Sampler {
             left: 0,
             gap: 0,
             one_in: 1,
+            era: 0,
             cost: Nanos(0),
             measured_at: None,
             elapsed: 0.0,
@@ -46,8 +51,8 @@ impl Default for Sampler {
 
 impl Sampler {
     #[inline]
-    pub(super) fn is_in_gap(&self) -> bool {
-        self.left > 0
+    pub(super) fn is_in_gap(&self, era: u32) -> bool {
+        self.left > 0 && self.era == era
     }
 
     #[inline]
@@ -59,10 +64,13 @@ impl Sampler {
     #[inline]
     pub(super) fn measure(
         &mut self,
-        rate: Rate,
+        (rate, era): (Rate, u32),
         now: impl FnOnce() -> Tick,
         random: &mut fastrand::Rng,
     ) -> u32 {
+        if self.era != era {
+            *self = Self { era, cost: self.cost, ..Self::default() };
+        }
         let next = match rate {
             Rate::OneIn(one_in) => one_in.max(1),
             Rate::Costing(share) => self.one_in_costing(share, now()),
@@ -76,7 +84,8 @@ impl Sampler {
         let Some(before) = self.measured_at.replace(now) else { return 1 };
         self.elapsed = MEMORY * self.elapsed + now.since(before).0 as f64;
         self.full_cost = MEMORY * self.full_cost + (self.cost.0 * (self.gap + 1)) as f64;
-        (self.full_cost / (share * self.elapsed).max(1.0)).round().clamp(1.0, MOST_ONE_IN) as u64
+        let most = (self.one_in as f64 * GROWTH).ceil().min(MOST_ONE_IN);
+        (self.full_cost / (share * self.elapsed).max(1.0)).round().clamp(1.0, most) as u64
     }
 }
 
@@ -94,11 +103,11 @@ mod tests {
         let mut sampler = Sampler { cost: Nanos(10_000), ..Sampler::default() };
         let mut random = fastrand::Rng::with_seed(1);
         let measured = (0..calls).filter_map(|call| {
-            if sampler.is_in_gap() {
+            if sampler.is_in_gap(0) {
                 sampler.pass_over();
                 return None;
             }
-            Some(sampler.measure(rate, || Tick(call * period), &mut random))
+            Some(sampler.measure((rate, 0), || Tick(call * period), &mut random))
         });
         measured.collect()
     }
@@ -114,6 +123,12 @@ mod tests {
         let weights = weights(Rate::Costing(0.01), 1_000_000, 10_000);
         assert!((9_500..10_500).contains(&weights.len()), "{}", weights.len());
         assert!((950_000..1_050_000).contains(&weights.iter().sum::<u32>()));
+    }
+
+    #[test]
+    fn no_sample_stands_for_much_of_a_run() {
+        let weights = weights(Rate::Costing(1e-6), 10_000, 1);
+        assert!(weights.iter().all(|&weight| weight < 1_000), "{weights:?}");
     }
 
     #[test]

@@ -43,6 +43,7 @@ impl Thread {
             | Effect::SyncContext
             | Effect::SyncGivenContext
             | Effect::SyncEvent => {
+                self.log_any_gap();
                 self.in_driver.began = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
             }
             Effect::HoldDriver if cupti.is_tracing() => {
@@ -104,7 +105,10 @@ impl Thread {
                 Wait { began: began.tick, interval: (began.timestamp, cupti.timestamp()), idle };
             self.log.write(Tick::now(), Event::Wait(wait));
         }
-        self.spend(cost::CALLBACK);
+        // Sampling less would not save what is noted in any case.
+        if !self.shared.attention.is_paused() {
+            self.spend(cost::CALLBACK);
+        }
     }
 
     #[inline]
@@ -221,7 +225,8 @@ impl Thread {
         let mut graphs = lock(&self.shared.graphs);
         let (graph, mut weight) = (graphs.get(executable)?, 0);
         let sampler = graphs.sampler(executable);
-        if sampler.is_in_gap() && !self.caller_is_in_warmup() {
+        let era = self.shared.budget.era();
+        if sampler.is_in_gap(era) && !self.caller_is_in_warmup() {
             sampler.pass_over();
         } else if !graph.calls.is_empty() {
             // The ledger counts them, and may be a moment behind.
@@ -229,7 +234,7 @@ impl Thread {
             let is_warm = graph.calls.iter().all(|call| call.node.row.is_warm());
             let rate = if is_warm { self.rate(0, is_new) } else { Rate::OneIn(1) };
             sampler.cost = cost::TRACING_TURN + Nanos(graph.nodes.len() as u64 * cost::RECORD.0);
-            weight = sampler.measure(rate, Tick::now, &mut self.random);
+            weight = sampler.measure((rate, era), Tick::now, &mut self.random);
             self.unbilled.1 += graph.calls.len() as u64;
         }
         Some(Replay { graph, launcher: self.frames.last().map(|frame| frame.node), weight })

@@ -52,7 +52,8 @@ pub(super) fn report_now(with_timeline: bool) -> Report {
 /// Forgets everything measured so far, including calls that are in flight. A call that is running
 /// shows as `still_running` until it returns, and is then forgotten too.
 ///
-/// Functions that have had their warm-up do not have it again.
+/// Functions that have had their warm-up do not have it again. The next 2,000 calls are all measured,
+/// unless there was a reset less than a second ago.
 ///
 /// ```
 /// #[gpu_timed::gpu_timed]
@@ -66,10 +67,7 @@ pub fn reset() {
     if !has_started() {
         return;
     }
-    // The timeline is of use only where it is whole.
-    if settings().timeline {
-        RUNTIME.shared.budget.renew_exact_calls();
-    }
+    RUNTIME.shared.budget.renew_exact_calls(Tick::now());
     let reset = || RUNTIME.ledger().reset(Tick::now(), settings().timeline);
     #[cfg(feature = "metrics")]
     let reset = || super::metrics::publish_around(reset);

@@ -25,8 +25,8 @@ impl Notes<'_> {
             ),
             (
                 Shortfall::UntracedWork,
-                "work with no kernel record, such as a host function or a graph's loop, hides where \
-                 they began or ended. Time a caller that ends with a sync.",
+                "work with no kernel record, such as untimed launches just before or a host function, hides \
+                 where they began or ended. Synchronise before the call, and before it returns.",
             ),
         ];
         causes.into_iter().filter_map(|(shortfall, cause)| {

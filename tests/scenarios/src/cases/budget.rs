@@ -5,7 +5,7 @@ use std::time::Duration;
 use gpu_timed::report::{Function, Reason};
 
 use crate::host::pool::Wait;
-use crate::host::{Gpu, Lane, MS, Poller, Rig, US, call, hidden, simulator};
+use crate::host::{Gpu, Lane, MS, Poller, Rig, US, call, hidden, pause, simulator};
 use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -16,6 +16,9 @@ pub fn add(suite: &mut Suite) {
         ("replays", replays, check_replays),
         ("a-long-call", long_call, check_long_call),
         ("a-late-first-call", late_first_call, check_late_first_call),
+        ("after-a-reset", after_a_reset, |run| run.counts("hidden[hot]", 650, &[])),
+        ("host-functions", host_functions, check_host_functions),
+        ("after-a-sync", after_a_sync, check_after_a_sync),
         ("legacy-barrier", legacy_barrier, |_| ()),
     ] {
         suite.add(format!("budget/{name}"), program, check).alone();
@@ -178,6 +181,47 @@ fn late_first_call() {
 
 fn check_late_first_call(run: &Run) {
     run.measures("hidden[late]", 1, 5 * MS, Slack::QueueEmpty);
+}
+
+fn after_a_reset() {
+    let lane = Gpu::open().lane();
+    hot(&lane);
+    gpu_timed::reset();
+    (0..650).for_each(|_| hidden("hot", &lane, 2 * US));
+}
+
+/// The callback's thread is blocked between its calls, which does not make it anybody's caller.
+fn host_functions() {
+    let lane = Gpu::open().lane();
+    for _ in 0..STEPS {
+        lane.host_function(0, || call("done", || std::thread::sleep(Duration::from_micros(20))));
+        (0..4).for_each(|_| lane.spin(2 * US));
+        hidden("hot", &lane, 2 * US);
+    }
+    lane.sync();
+}
+
+fn check_host_functions(run: &Run) {
+    run.equal(
+        "calls and samples",
+        (run.row("call[done]").calls, run.row("call[done]").samples),
+        (STEPS, 0),
+    );
+    run.has_paths(&["call[done]", "hidden[hot]"]);
+}
+
+/// The sync shows that the stream is idle, so the call's host work counts and leaves no doubt.
+fn after_a_sync() {
+    let lane = Gpu::open().lane();
+    hot(&lane);
+    call("prepares", || {
+        pause(3 * MS);
+        lane.spin(MS);
+    });
+}
+
+fn check_after_a_sync(run: &Run) {
+    run.measures("call[prepares]", 1, 4 * MS, Slack::Threads);
 }
 
 /// A function that used the legacy stream must not hold up a stream whose work nothing has seen.

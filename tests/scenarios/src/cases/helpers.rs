@@ -2,8 +2,8 @@
 
 use gpu_timed::gpu_timed;
 
-use crate::host::pool::{Wait, block_on, offload};
-use crate::host::{Lane, MS, Rig, US, call, hidden, task};
+use crate::host::pool::{Wait, block_on, offload, thread_id, until_blocked};
+use crate::host::{Lane, MS, Rig, US, call, hidden, simulator, task};
 use crate::runner::{Run, Slack, Suite};
 
 pub fn add(suite: &mut Suite) {
@@ -16,6 +16,7 @@ pub fn add(suite: &mut Suite) {
         ("pool", pool, check_pool),
         ("timed-items", timed_items, check_timed_items),
         ("chain", chain, check_chain),
+        ("short-lived", short_lived, check_short_lived),
         ("async", offloaded, check_offloaded),
         ("async-timed-items", offloaded_items, check_offloaded_items),
     ] {
@@ -235,4 +236,24 @@ fn check_offloaded_items(run: &Run) {
     run.measures("task[request]", CALLS, 4 * MS, Slack::Threads);
     run.measures("hidden[item]", CALLS, 4 * MS, Slack::Threads);
     run.has_paths(&["task[request]", "task[request]/hidden[item]"]);
+}
+
+/// Each call's helper has ended by the time that the call does.
+fn short_lived() {
+    let rig = Rig::open();
+    let step = || {
+        let (caller, sent) = (thread_id(), simulator::now());
+        let help = || {
+            until_blocked(caller);
+            simulator::catch_up(sent);
+            hidden("item", &rig.side, 4 * MS);
+        };
+        std::thread::scope(|scope| scope.spawn(help).join().unwrap());
+    };
+    rig.repeat(CALLS, || call("step", step));
+}
+
+fn check_short_lived(run: &Run) {
+    run.measures("call[step]", CALLS, 4 * MS, Slack::Nanos(MS));
+    run.has_paths(&["call[step]", "call[step]/hidden[item]"]);
 }
