@@ -121,11 +121,11 @@ impl Drop for Workers {
 
 /// Runs `rounds` rounds of each of `ways`, in an order that reverses every round so that drift
 /// cancels. A way that fails drops out, and the rest go on.
-pub fn alternate<Way: Copy>(
+pub fn alternate<Way: Copy, Outcome>(
     ways: &[Way],
     rounds: usize,
-    mut run: impl FnMut(Way, usize) -> Result<Round>,
-) -> Vec<Result<Vec<Round>>> {
+    mut run: impl FnMut(Way, usize) -> Result<Outcome>,
+) -> Vec<Result<Vec<Outcome>>> {
     let mut results: Vec<_> = ways.iter().map(|_| Ok(Vec::new())).collect();
     let mut order: Vec<usize> = (0..ways.len()).collect();
     for round in 0..rounds {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::Parser;
 use gpu_timed_overhead::Result;
 use gpu_timed_overhead::round::quantile;
+use gpu_timed_overhead::workers::alternate;
 
 /// Runs a program with `GPU_TIMED=off` and with default settings in turn, and compares the two.
 ///
@@ -18,6 +19,9 @@ struct Options {
     /// Runs of each
     #[arg(long, default_value = "5")]
     runs: NonZeroUsize,
+    /// Also runs it untimed with this one more argument, with which it times itself by hand
+    #[arg(long, allow_hyphen_values = true)]
+    by_hand: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<String>,
@@ -31,18 +35,21 @@ struct Run {
 
 fn main() -> Result {
     let options = Options::parse();
-    let (mut untimed, mut timed) = (Vec::new(), Vec::new());
-    for turn in 0..2 * options.runs.get() {
-        // The order reverses every round, so that drift cancels.
-        let is_timed = matches!(turn % 4, 1 | 2);
-        if is_timed { &mut timed } else { &mut untimed }.push(run(&options.command, is_timed)?);
-    }
-    let at = |runs: &[Run], q| quantile(runs.iter().map(|run| run.time), q);
+    let by_hand = options.by_hand.map(|argument| [&options.command[..], &[argument]].concat());
+    let mut ways = vec![("off", &options.command), ("timed", &options.command)];
+    ways.extend(by_hand.as_ref().map(|command| ("by hand", command)));
+    let runs =
+        alternate(&ways, options.runs.get(), |(name, command), _| run(command, name == "timed"));
+    let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
     for (name, q) in [("best", 0.0), ("median", 0.5), ("worst", 1.0)] {
-        let (off, on) = (at(&untimed, q), at(&timed, q));
-        println!("{name}: {off:.4} off, {on:.4} timed, {:+.1}%", 100.0 * (on / off - 1.0));
+        let at = |way: usize| quantile(runs[way].iter().map(|run| run.time), q);
+        print!("{name}: {:.4} off", at(0));
+        for (way, (name, _)) in ways.iter().enumerate().skip(1) {
+            print!(", {:.4} {name} ({:+.1}%)", at(way), 100.0 * (at(way) / at(0) - 1.0));
+        }
+        println!();
     }
-    let worker = quantile(timed.iter().map(|run| run.worker_share), 0.5);
+    let worker = quantile(runs[1].iter().map(|run| run.worker_share), 0.5);
     println!("worker: {:.1}% of a core", 100.0 * worker);
     Ok(())
 }
