@@ -175,7 +175,12 @@ impl Queue {
                 }
                 Item::Untraced(untraced) => self.add_untraced(untraced),
                 Item::Finished(Finished { asked, known, by }) => {
-                    if self.untraced.is_some_and(|untraced| untraced.last <= asked) {
+                    // The next record says more of a mere wait than a query does.
+                    let is_telling = by != Proof::Query || !self.parked.is_empty();
+                    if self
+                        .untraced
+                        .is_some_and(|it| it.last <= asked && (it.is_work || is_telling))
+                    {
                         self.bound_untraced(
                             known.timestamp,
                             (by == Proof::OwnWait).then_some(known),

@@ -53,6 +53,10 @@ impl Thread {
                 let stream = self.stream_of(call);
                 self.shared.streams.begin_capture(&stream);
             }
+            // By the time that it returns, another thread may have a new one at the same address.
+            Effect::DestroyExec => {
+                call.executable().inspect(|&it| lock(&self.shared.graphs).destroy(it));
+            }
             _ => {}
         }
     }
@@ -95,7 +99,7 @@ impl Thread {
                     self.shared.attention.release();
                 }
             }
-            Effect::Instantiate | Effect::UpdateExec | Effect::EditExec | Effect::DestroyExec => {
+            Effect::Instantiate | Effect::UpdateExec | Effect::EditExec => {
                 self.executable_changed(cupti, call);
             }
             _ => {}
@@ -298,7 +302,6 @@ impl Thread {
                 // nothing else has the new executable yet.
                 graphs.instantiate(executable, clones, |node| unsafe { cupti.graph_node_id(node) });
             }
-            (Effect::DestroyExec, _) => graphs.destroy(executable),
             (_, graph) => graphs.update(executable, graph),
         }
     }

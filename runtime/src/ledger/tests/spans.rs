@@ -39,6 +39,13 @@ fn backlog_is_not_taken_in_whether_or_not_it_has_records() {
 }
 
 #[test]
+fn a_slow_query_does_not_hide_that_a_wait_held_the_call_back() {
+    let mut s = Script::new();
+    s.kernel(B, 1000).order(A, B).begin("f", Records).query(A, 1000).host(1);
+    assert_eq!(gpu(at(&s.kernel(A, 100).end().report(), "f")), Some(100));
+}
+
+#[test]
 fn streams_that_overlap_count_once_even_if_events_saw_only_one() {
     for method in [Events, Records] {
         let report = Script::new().begin("f", method).kernel(A, 100).kernel(B, 300).end().report();

@@ -207,8 +207,10 @@ fn compare(report: &Report, root: &Call, call: &Call, has_errors: bool) {
     let is_short = has_errors && row.replay_samples < replayed;
     assert!(row.replay_samples == replayed || is_short, "{told}");
 
-    // Threads that block each other may be taken for helpers, but nothing else is in doubt.
-    assert!(row.lower_bounds.keys().all(|&cause| cause == Shortfall::OtherThreads), "{told}");
+    // Threads that block each other may be taken for helpers. And if one is preempted before its
+    // call's first launch, a report may find the backlog over with nothing to tell when it ended.
+    let in_doubt = row.lower_bounds.get(&Shortfall::UntracedWork);
+    assert!(in_doubt.is_none_or(|&calls| calls == 1), "{in_doubt:?} in doubt; {told}");
 
     let truth = call.truth();
     for (kind, stats) in [("gpu", &row.gpu_ns), ("busy", &row.busy_ns)] {

@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
-use super::Script;
-use crate::clock::Tick;
+use super::{Script, stamp};
+use crate::clock::{Moment, Tick};
+use crate::cuda::StreamId;
 use crate::cuda::cupti::Delivery;
 use crate::log::ThreadId;
 use crate::report::Report;
@@ -34,6 +35,14 @@ impl Script {
             self.give_readings(random.usize(..=readings));
             self.give_records(random.usize(..=records));
         }
+        self
+    }
+
+    /// The worker asks the driver now, and hears that much later that the stream is idle.
+    pub(crate) fn query(&mut self, stream: StreamId, micros: u64) -> &mut Self {
+        let (asked, known) = (Tick(self.now), self.now + micros * 1000);
+        let known = Moment { tick: Tick(known), timestamp: stamp(known) };
+        self.read_log().ledger.found_idle(stream, asked, known);
         self
     }
 
