@@ -49,6 +49,14 @@ struct Span<'a> {
     dur: f64,
     #[serde(flatten)]
     arrow: Option<Arrow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args: Option<Resized>,
+}
+
+/// Of a span that is not drawn as long as it was.
+#[derive(Serialize)]
+struct Resized {
+    measured_ns: Nanos,
 }
 
 /// An end of the arrow from a call to its GPU span. Unlike a flow event, it needs no time to find
@@ -154,6 +162,7 @@ impl Spans<'_> {
                 (self.nodes.get(call.node), cat, has_both_ends.then_some(arrow))
             }
         };
+        let drawn = slice.end.since(slice.start);
         Span {
             ph: "X",
             name: name.map_or("", String::as_str),
@@ -161,8 +170,9 @@ impl Spans<'_> {
             pid: pid(lane),
             tid,
             ts: micros(slice.start),
-            dur: micros(slice.end.since(slice.start)),
+            dur: micros(drawn),
             arrow,
+            args: (drawn != slice.measured).then_some(Resized { measured_ns: slice.measured }),
         }
     }
 }

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{model, written};
 use crate::Report;
 use crate::render::Form;
-use crate::report::example::stream;
+use crate::render::tracks::{self, Slice, What};
+use crate::report::example::{US, stream};
 use crate::report::{CallSpan, GpuSpan, KernelSpan, Nanos, Timeline};
 
 fn on_stream(stream: usize, start: u64, end: u64) -> GpuSpan {
@@ -24,15 +25,25 @@ fn call(node: usize, thread: Option<usize>, gpu: GpuSpan) -> CallSpan {
     }
 }
 
-fn events(calls: Vec<CallSpan>, kernels: Vec<KernelSpan>, left_out: u64) -> Vec<Value> {
-    let timeline = Timeline {
+/// A call on the first stream, from its times on the host and on the GPU.
+fn queued(node: usize, thread: Option<usize>, host: (u64, u64), gpu: (u64, u64)) -> CallSpan {
+    let call = call(node, thread, on_stream(0, gpu.0, gpu.1));
+    CallSpan { start_ns: Nanos(host.0), end_ns: Nanos(host.1), ..call }
+}
+
+fn timeline(calls: Vec<CallSpan>, kernels: Vec<KernelSpan>) -> Timeline {
+    Timeline {
         threads: vec!["main".to_owned()],
         streams: vec![stream(14), stream(15)],
         kernel_names: vec!["gemm".to_owned()],
         calls,
         kernels,
-        left_out,
-    };
+        left_out: 0,
+    }
+}
+
+fn events(calls: Vec<CallSpan>, kernels: Vec<KernelSpan>, left_out: u64) -> Vec<Value> {
+    let timeline = Timeline { left_out, ..timeline(calls, kernels) };
     let report = Report { timeline: Some(timeline), ..model() };
     let trace: Value = serde_json::from_str(&written(&report, Form::Trace)).unwrap();
     trace["traceEvents"].as_array().unwrap().clone()
@@ -74,14 +85,87 @@ fn spans_nest_strictly_however_they_overlap() {
 #[test]
 fn rounding_does_not_push_a_call_out_of_its_caller() {
     let spans = [(2, 999, 5_030), (3, 5_000, 9_020), (1, 1_000, 9_000)];
-    let events = events(
-        spans.map(|(node, start, end)| call(node, None, on_stream(0, start, end))).into(),
-        Vec::new(),
-        0,
-    );
+    let calls = spans.map(|(node, start, end)| queued(node, None, (0, 0), (start, end)));
+    let events = events(calls.into(), Vec::new(), 0);
     let spans = of_category(&events, "gpu");
     assert_eq!(spans[0]["name"], "Model::forward [decode]");
     assert!(spans.iter().all(|span| span["tid"] == spans[0]["tid"]));
+}
+
+/// The node and depth of each span, for each lane of the GPU.
+fn gpu_lanes(calls: &[CallSpan]) -> Vec<Vec<(usize, usize)>> {
+    let lanes = tracks::lanes(&timeline(calls.to_vec(), Vec::new()));
+    let place = |slice: &Slice| match slice.what {
+        What::Call(call) => (calls[call].node, slice.depth),
+        What::Kernel(_) => unreachable!("there are no kernels"),
+    };
+    let on_gpu = lanes.iter().filter(|lane| lane.device.is_some());
+    on_gpu.map(|lane| lane.slices.iter().map(place).collect()).collect()
+}
+
+#[test]
+fn one_thread_on_one_stream_nests_as_on_the_host_whatever_the_clocks_say() {
+    for seed in 0..50 {
+        let mut random = Rng::with_seed(seed);
+        let mut calls = Vec::new();
+        for step in 1..20 {
+            let (host, gpu) = (step * 1000, step * 100 * US);
+            let replayed = (None, (700, 700), (60, 100));
+            for (node, (thread, (began, returned), (start, end))) in
+                [(Some(0), (0, 900), (0, 100)), (Some(0), (0, 500), (0, 60)), replayed]
+                    .into_iter()
+                    .enumerate()
+            {
+                let error = random.u64(..30 * US);
+                let span = (gpu + start * US + error, gpu + end * US + error);
+                calls.push(queued(node, thread, (host + began, host + returned), span));
+            }
+        }
+        random.shuffle(&mut calls);
+        assert_eq!(gpu_lanes(&calls), [[(0, 0), (1, 1), (2, 1)].repeat(19)], "seed {seed}");
+    }
+}
+
+#[test]
+fn two_threads_or_two_branches_of_a_graph_do_overlap() {
+    for (threads, host) in [([Some(0), Some(1)], [(0, 10), (20, 30)]), ([None; 2], [(5, 5); 2])] {
+        let calls = [
+            queued(0, threads[0], host[0], (10 * US, 30 * US)),
+            queued(1, threads[1], host[1], (20 * US, 40 * US)),
+        ];
+        assert_eq!(gpu_lanes(&calls), [[(0, 0)], [(1, 0)]]);
+    }
+}
+
+#[test]
+fn a_span_that_was_cut_to_fit_keeps_its_measured_length() {
+    let calls = vec![
+        queued(1, Some(0), (0, 900), (10 * US, 90 * US)),
+        queued(2, Some(0), (100, 500), (5 * US, 50 * US)),
+    ];
+    let events = events(calls, Vec::new(), 0);
+    let spans = of_category(&events, "gpu");
+    assert!(spans[0]["args"].is_null());
+    assert_eq!([&spans[1]["dur"], &spans[1]["args"]["measured_ns"]], [40.0, 45_000.0]);
+}
+
+#[test]
+fn kernels_share_a_track_unless_they_overlap_by_much() {
+    let lanes = |second_start| {
+        let spans = [on_stream(0, 0, 50 * US), on_stream(0, second_start, 100 * US)];
+        let kernels = spans.map(|span| KernelSpan { name: 0, span });
+        tracks::lanes(&timeline(Vec::new(), kernels.into())).len()
+    };
+    assert_eq!([lanes(49 * US), lanes(20 * US)], [1, 2]);
+}
+
+#[test]
+fn threads_of_one_name_are_numbered() {
+    let calls = (0..3).map(|thread| queued(0, Some(thread), (0, 10), (0, 10))).collect();
+    let threads = ["worker", "main", "worker"].map(str::to_owned).into();
+    let lanes = tracks::lanes(&Timeline { threads, ..timeline(calls, Vec::new()) });
+    let names: Vec<_> = lanes[..3].iter().map(|lane| &lane.name).collect();
+    assert_eq!(names, ["worker #1", "main", "worker #2"]);
 }
 
 #[test]

@@ -1,15 +1,14 @@
 //! Lays the timeline out in lanes, within each of which spans nest strictly.
 
+mod edges;
+
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::text;
 use crate::Report;
-use crate::report::{Nanos, Timeline};
+use crate::report::{CallSpan, Nanos, Timeline};
 
-/// Edges of GPU spans that are this close are one instant. CUDA's events resolve about 500 ns, and
-/// rounding alone would push a call out of its caller or into its neighbour.
-const SAME_INSTANT: Nanos = Nanos(200);
 /// The lanes that are tried besides the newest, which bounds the work for each span.
 const LANES_TRIED: usize = 64;
 
@@ -27,9 +26,20 @@ pub(super) struct Slice {
     pub(super) start: Nanos,
     /// Always later than `start`.
     pub(super) end: Nanos,
+    /// The length before its edges were moved to fit.
+    pub(super) measured: Nanos,
     /// How many slices of its lane are around it.
     pub(super) depth: usize,
     pub(super) what: What,
+}
+
+impl Slice {
+    fn call<'a>(&self, timeline: &'a Timeline) -> Option<&'a CallSpan> {
+        match self.what {
+            What::Call(call) => Some(&timeline.calls[call]),
+            What::Kernel(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +52,8 @@ pub(super) enum What {
 
 /// The host threads, then each stream with its kernels beneath. Unused ones are left out.
 pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
-    let slice = |start, end, what| Slice { start, end, depth: 0, what };
+    let slice =
+        |start, end: Nanos, what| Slice { start, end, measured: end.since(start), depth: 0, what };
     let mut threads: BTreeMap<usize, Vec<Slice>> = BTreeMap::new();
     let mut streams: BTreeMap<usize, [Vec<Slice>; 2]> = BTreeMap::new();
     for (index, call) in timeline.calls.iter().enumerate() {
@@ -71,32 +82,38 @@ pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
             lanes.push(Lane { device, name, slices });
         }
     };
+    let names = thread_names(timeline);
     for (thread, slices) in threads {
-        add(None, timeline.threads.get(thread).map_or("thread", String::as_str), slices);
+        add(None, names.get(thread).map_or("thread", String::as_str), slices);
     }
     let mut streams: Vec<_> = (streams.into_iter())
         .filter_map(|(stream, slices)| Some((timeline.streams.get(stream)?, slices)))
         .collect();
     // Length first puts stream 9 before stream 10.
     streams.sort_by_key(|(stream, _)| (stream.device, stream.name.len(), &stream.name));
-    for (stream, [mut calls, kernels]) in streams {
-        join_close_edges(&mut calls);
+    for (stream, [mut calls, mut kernels]) in streams {
+        edges::join_close(&mut calls);
+        edges::follow_host_order(&mut calls, timeline);
+        edges::trim_slight_overlaps(&mut kernels);
         add(Some(stream.device), &stream.name, calls);
         add(Some(stream.device), &format!("{} kernels", stream.name), kernels);
     }
     lanes
 }
 
-fn join_close_edges(slices: &mut [Slice]) {
-    let mut edges: Vec<&mut Nanos> =
-        slices.iter_mut().flat_map(|slice| [&mut slice.start, &mut slice.end]).collect();
-    edges.sort_unstable();
-    let mut instant = None;
-    for edge in edges {
-        *edge = *instant.insert(
-            instant.filter(|&instant| edge.since(instant) <= SAME_INSTANT).unwrap_or(*edge),
-        );
+/// Pools give all their threads one name, so namesakes get a number.
+fn thread_names(timeline: &Timeline) -> Vec<String> {
+    let mut namesakes: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (thread, name) in timeline.threads.iter().enumerate() {
+        namesakes.entry(name).or_default().push(thread);
     }
+    let mut names = timeline.threads.clone();
+    for threads in namesakes.values().filter(|threads| threads.len() > 1) {
+        for (&thread, number) in threads.iter().zip(1..) {
+            names[thread] = format!("{} #{number}", names[thread]);
+        }
+    }
+    names
 }
 
 /// Puts each slice in the first lane where it crosses no other.
@@ -105,10 +122,10 @@ fn spread(mut slices: Vec<Slice>, timeline: &Timeline) -> Vec<Vec<Slice>> {
         slice.start = slice.start.min(Nanos(u64::MAX - 1));
         slice.end = slice.end.max(slice.start + Nanos(1));
     }
-    // Of two calls with the same span, the caller has the lower node.
-    slices.sort_by_key(|slice| match slice.what {
-        What::Call(call) => (slice.start, Reverse(slice.end), timeline.calls[call].node),
-        What::Kernel(_) => (slice.start, Reverse(slice.end), 0),
+    // Of two calls with the same span, the caller began first, or has the lower node.
+    slices.sort_by_key(|slice| {
+        let call = slice.call(timeline).map(|call| (call.start_ns, call.node));
+        (slice.start, Reverse(slice.end), call)
     });
     let mut lanes: Vec<Filling> = Vec::new();
     for slice in slices {
