@@ -45,19 +45,19 @@ pub(super) struct Cell {
 }
 
 impl Cell {
-    fn of(value: Option<f64>, text: impl FnOnce(f64) -> String) -> Self {
+    pub(super) fn of(value: Option<f64>, text: impl FnOnce(f64) -> String) -> Self {
         Self { text: value.map_or_else(|| "-".to_owned(), text), value }
     }
 
-    fn count(count: u64, trust: Trust) -> Self {
+    pub(super) fn count(count: u64, trust: Trust) -> Self {
         Self::of(Some(count as f64), |_| format!("{}{}", trust.mark(), units::count(count)))
     }
 
-    fn total(total: Total) -> Self {
+    pub(super) fn total(total: Total) -> Self {
         Self::of(Some(total.time.0 as f64), |_| total.text())
     }
 
-    fn time(time: Option<Nanos>) -> Self {
+    pub(super) fn time(time: Option<Nanos>) -> Self {
         Self::of(time.map(|time| time.0 as f64), units::mean)
     }
 }

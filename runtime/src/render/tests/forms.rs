@@ -76,7 +76,7 @@ fn html_names_stay_in_the_data() {
     let page = written(&named(name, "x"), Form::Html);
     let data = page.split_once("application/json\">").unwrap().1.split_once('<').unwrap().0;
     let data: serde_json::Value = serde_json::from_str(data).unwrap();
-    assert_eq!(data["rows"][0]["title"], format!("{name} [x]"));
+    assert_eq!(data["views"][0]["rows"][0]["title"], format!("{name} [x]"));
 }
 
 #[test]
