@@ -138,15 +138,32 @@ fn two_threads_or_two_branches_of_a_graph_do_overlap() {
 }
 
 #[test]
-fn a_span_that_was_cut_to_fit_keeps_its_measured_length() {
+fn a_span_that_was_resized_keeps_its_measured_length() {
     let calls = vec![
         queued(1, Some(0), (0, 900), (10 * US, 90 * US)),
-        queued(2, Some(0), (100, 500), (5 * US, 50 * US)),
+        queued(2, Some(0), (100, 500), (50 * US, 95 * US)),
     ];
     let events = events(calls, Vec::new(), 0);
     let spans = of_category(&events, "gpu");
-    assert!(spans[0]["args"].is_null());
-    assert_eq!([&spans[1]["dur"], &spans[1]["args"]["measured_ns"]], [40.0, 45_000.0]);
+    assert!(spans[1]["args"].is_null());
+    assert_eq!([&spans[0]["dur"], &spans[0]["args"]["measured_ns"]], [85.0, 80_000.0]);
+}
+
+#[test]
+fn early_spans_are_delayed_whole_but_the_delay_does_not_grow() {
+    let drawn = |micros: &[(u64, u64)]| -> Vec<_> {
+        let calls = micros.iter().zip(0..).map(|(&(start, end), turn)| {
+            queued(0, Some(0), (turn, turn + 1), (start * US, end * US))
+        });
+        let lanes = tracks::lanes(&timeline(calls.collect(), Vec::new()));
+        lanes[1].slices.iter().map(|slice| (slice.start.0 / US, slice.end.0 / US)).collect()
+    };
+    assert_eq!(
+        drawn(&[(0, 100), (20, 120), (120, 220), (900, 950)]),
+        [(0, 100), (100, 200), (200, 300), (900, 950)]
+    );
+    let staggered: Vec<_> = (0..100).map(|turn| (turn * 90, turn * 90 + 100)).collect();
+    assert_eq!(drawn(&staggered)[99].1, staggered[99].1 + 10);
 }
 
 #[test]

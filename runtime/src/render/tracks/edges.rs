@@ -11,7 +11,7 @@ use crate::report::{Nanos, Timeline};
 
 /// Edges that are this close are one instant. CUDA's events resolve about 500 ns.
 const SAME_INSTANT: Nanos = Nanos(200);
-/// Kernels that overlap for longer did run together, as those on a graph's branches do.
+/// What the clocks' jitter explains. Kernels that overlap for longer ran together, as in a graph.
 const SLIGHT_OVERLAP: Nanos = Nanos(5_000);
 
 pub(super) fn join_close(slices: &mut [Slice]) {
@@ -65,12 +65,16 @@ pub(super) fn follow_host_order(slices: &mut [Slice], timeline: &Timeline) {
     steps.sort_unstable();
 
     for of_thread in steps.chunk_by(|one, next| one.0 == next.0) {
-        let mut reached = Nanos(0);
+        let (mut reached, mut delay) = (Nanos(0), Nanos(0));
         for (.., step, index) in of_thread {
             let slice = &mut slices[*index];
             if matches!(step, Step::Enter { .. } | Step::Replay { is_start: true, .. }) {
+                // One clock that is behind delays a run of spans alike. A delay that kept growing
+                // would be their own overlap, and would carry them ever further from the truth.
+                let early = reached.since(slice.start);
+                delay = if delay <= SLIGHT_OVERLAP { early } else { delay.min(early) };
                 reached = reached.max(slice.start);
-                slice.start = reached;
+                (slice.start, slice.end) = (reached, slice.end + delay);
             } else {
                 reached = reached.max(slice.end).max(slice.start + Nanos(1));
                 slice.end = reached;
