@@ -15,13 +15,17 @@ const executablePath = process.env.CHROMIUM ?? execSync("command -v chromium", {
 const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
 after(() => browser.close());
 
-/** Keeps the text of the canvas's last frame in its `labels`. Each frame begins by scaling. */
+/** Keeps the text of the canvas's last frame in its `labels`, and counts its `boxes`. Each frame begins by scaling. */
 function watchCanvas() {
   const pen = CanvasRenderingContext2D.prototype;
-  const { scale, fillText } = pen;
+  const { scale, fillRect, fillText } = pen;
   pen.scale = function (...factors) {
-    Object.assign(this.canvas, { labels: [] });
+    Object.assign(this.canvas, { labels: [], boxes: 0 });
     scale.apply(this, factors);
+  };
+  pen.fillRect = function (...box) {
+    Reflect.set(this.canvas, "boxes", Reflect.get(this.canvas, "boxes") + 1);
+    fillRect.apply(this, box);
   };
   pen.fillText = function (text, x, y, room) {
     Reflect.get(this.canvas, "labels").push({ text, x, y });
@@ -42,7 +46,7 @@ export function onPage(name, file, check, width = 1280) {
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => faults.push(message.text()));
-    page.on("dialog", (dialog) => faults.push(dialog.message()));
+    page.on("dialog", (dialog) => dialog.dismiss().then(() => faults.push(dialog.message())));
     page.on("request", (request) => request.isNavigationRequest() || faults.push(request.url()));
     await page.addInitScript(watchCanvas);
     await page.goto(pathToFileURL(join(PAGES, `${file}.html`)).href);

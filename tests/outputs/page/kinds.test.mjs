@@ -19,7 +19,9 @@ for (const file of ["model", "odd-names", "host-only", "merged", "two-gpus", "gr
       assert.ok((await titles(page)).length > 0);
       await page.getByRole("treegrid").focus();
       for (const title of await titles(page)) {
-        assert.doesNotMatch(await page.locator("#details").innerHTML(), /^$|NaN|Infinity|undefined/, title);
+        const panel = await page.locator("#details").innerHTML();
+        assert.doesNotMatch(panel, /^$|NaN|Infinity|undefined/, title);
+        assert.ok(panel.split("<svg").slice(1).every((chart) => chart.includes("<rect")), `${title} has bars`);
         await page.keyboard.press("ArrowDown");
       }
     }

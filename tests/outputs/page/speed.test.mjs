@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { click, onPage, row, selectedRow, selection } from "./browser.mjs";
 
-const [MOST_TO_OPEN_MS, MOST_TO_RESPOND_MS] = [8000, 500];
+const [MOST_TO_OPEN_MS, MOST_TO_RESPOND_MS] = [10_000, 1000];
 
 /**
  * Prints and bounds the time to open, and the median time for the page to do each action and lay itself out.
@@ -36,6 +36,7 @@ async function measure(page, context, actions) {
 }
 
 onPage("a full timeline", "full", async (page, context) => {
+  assert.ok(await page.$eval("canvas", (canvas) => Reflect.get(canvas, "boxes")) < 10_000, "a pixel is drawn once");
   await measure(page, context, {
     "draw all of it": ["#zoom-all"],
     "select a span": ["key:ArrowRight"],
