@@ -146,7 +146,9 @@ struct Spans<'a> {
 impl Spans<'_> {
     fn span(&self, lane: &Lane, tid: u64, slice: &Slice) -> Span<'_> {
         let (name, cat, arrow) = match slice.what {
-            What::Kernel(name) => (self.kernels.get(name), "kernel", None),
+            What::Kernel(index) => {
+                (self.kernels.get(self.timeline.kernels[index].name), "kernel", None)
+            }
             What::Call(index) => {
                 let call = &self.timeline.calls[index];
                 let on_gpu = lane.device.is_some();

@@ -33,9 +33,9 @@ onPage("a row leads to its slowest call, and the call back to its row", "model",
   assert.match(await selection(page), /^Mlp::run \(warm-up\)\nGPU time[^]*1 of 164/);
 });
 
-onPage("a kernel's row leads to its slowest run", "model", async (page) => {
-  await row(page, "flash_attention").dblclick();
-  assert.match(await selection(page), /^flash_attention\nGPU time 300\.000 µs on .* kernels/);
+onPage("a kernel's row leads to its slowest run past warm-up", "model", async (page) => {
+  await row(page, "cutlass").dblclick();
+  assert.match(await selection(page), /^void cutlass.*\nGPU time 2\.325678 ms on .* kernels/);
 });
 
 onPage("a host call leads to its GPU span, though that is out of view", "model", async (page) => {

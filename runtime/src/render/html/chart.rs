@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::subjects::Subjects;
 use crate::Report;
 use crate::render::tracks::{self, Lane, What};
-use crate::report::Timeline;
+use crate::report::{GpuSpan, Nanos, Timeline};
 
 #[derive(Serialize)]
 pub(super) struct Track {
@@ -25,21 +25,30 @@ pub(super) fn tracks(report: &Report, subjects: &mut Subjects<'_>) -> Vec<Track>
         return Vec::new();
     };
     let kernels: Vec<_> = timeline.kernel_names.iter().map(|name| subjects.kernel(name)).collect();
+    let warmup = WarmupSpans::of(timeline);
     let track = |lane: Lane| Track {
         group: tracks::group_name(report, lane.device),
         is_gpu: lane.device.is_some(),
-        levels: levels(&lane, timeline, &kernels),
+        levels: levels(&lane, timeline, &kernels, &warmup),
         name: lane.name,
     };
     tracks::lanes(timeline).into_iter().map(track).collect()
 }
 
-fn levels(lane: &Lane, timeline: &Timeline, kernels: &[usize]) -> Vec<Vec<PackedSpan>> {
+fn levels(
+    lane: &Lane,
+    timeline: &Timeline,
+    kernels: &[usize],
+    warmup: &WarmupSpans,
+) -> Vec<Vec<PackedSpan>> {
     let mut levels: Vec<Vec<PackedSpan>> = Vec::new();
     for slice in &lane.slices {
         let (subject, is_warmup, call) = match slice.what {
             What::Call(call) => (timeline.calls[call].node, timeline.calls[call].warmup, call + 1),
-            What::Kernel(name) => (kernels[name], false, 0),
+            What::Kernel(index) => {
+                let kernel = &timeline.kernels[index];
+                (kernels[kernel.name], warmup.hold(kernel.span), 0)
+            }
         };
         if levels.len() <= slice.depth {
             levels.push(Vec::new());
@@ -54,4 +63,35 @@ fn levels(lane: &Lane, timeline: &Timeline, kernels: &[usize]) -> Vec<Vec<Packed
         ]);
     }
     levels
+}
+
+/// When each stream ran warm-up calls, which is all that tells a warm-up kernel from the others.
+/// Each is a stream, a start and an end. They are in order and do not overlap.
+struct WarmupSpans(Vec<(usize, Nanos, Nanos)>);
+
+impl WarmupSpans {
+    fn of(timeline: &Timeline) -> Self {
+        let spans = timeline.calls.iter().filter(|call| call.warmup).flat_map(|call| &call.gpu);
+        let mut spans: Vec<_> =
+            spans.map(|span| (span.stream, span.start_ns, span.end_ns)).collect();
+        spans.sort_unstable();
+        spans.dedup_by(|later, kept| {
+            let overlaps = later.0 == kept.0 && later.1 <= kept.2;
+            if overlaps {
+                kept.2 = kept.2.max(later.2);
+            }
+            overlaps
+        });
+        Self(spans)
+    }
+
+    fn hold(&self, kernel: GpuSpan) -> bool {
+        let middle = Nanos(kernel.start_ns.0.midpoint(kernel.end_ns.0));
+        let begun = self
+            .0
+            .partition_point(|&(stream, start, _)| (stream, start) <= (kernel.stream, middle));
+        self.0[..begun]
+            .last()
+            .is_some_and(|&(stream, _, end)| stream == kernel.stream && middle < end)
+    }
 }

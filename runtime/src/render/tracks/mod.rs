@@ -46,7 +46,7 @@ impl Slice {
 pub(super) enum What {
     /// With its index in [`Timeline::calls`].
     Call(usize),
-    /// With its index in [`Timeline::kernel_names`].
+    /// With its index in [`Timeline::kernels`].
     Kernel(usize),
 }
 
@@ -69,8 +69,8 @@ pub(super) fn lanes(timeline: &Timeline) -> Vec<Lane> {
             ));
         }
     }
-    for kernel in &timeline.kernels {
-        let slice = slice(kernel.span.start_ns, kernel.span.end_ns, What::Kernel(kernel.name));
+    for (index, kernel) in timeline.kernels.iter().enumerate() {
+        let slice = slice(kernel.span.start_ns, kernel.span.end_ns, What::Kernel(index));
         streams.entry(kernel.span.stream).or_default()[1].push(slice);
     }
 
