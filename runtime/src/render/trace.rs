@@ -49,6 +49,14 @@ struct Span<'a> {
     dur: f64,
     #[serde(flatten)]
     arrow: Option<Arrow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args: Option<Resized>,
+}
+
+/// Of a span that is not drawn as long as it was.
+#[derive(Serialize)]
+struct Resized {
+    measured_ns: Nanos,
 }
 
 /// An end of the arrow from a call to its GPU span. Unlike a flow event, it needs no time to find
@@ -138,7 +146,9 @@ struct Spans<'a> {
 impl Spans<'_> {
     fn span(&self, lane: &Lane, tid: u64, slice: &Slice) -> Span<'_> {
         let (name, cat, arrow) = match slice.what {
-            What::Kernel(name) => (self.kernels.get(name), "kernel", None),
+            What::Kernel(index) => {
+                (self.kernels.get(self.timeline.kernels[index].name), "kernel", None)
+            }
             What::Call(index) => {
                 let call = &self.timeline.calls[index];
                 let on_gpu = lane.device.is_some();
@@ -154,6 +164,7 @@ impl Spans<'_> {
                 (self.nodes.get(call.node), cat, has_both_ends.then_some(arrow))
             }
         };
+        let drawn = slice.end.since(slice.start);
         Span {
             ph: "X",
             name: name.map_or("", String::as_str),
@@ -161,8 +172,9 @@ impl Spans<'_> {
             pid: pid(lane),
             tid,
             ts: micros(slice.start),
-            dur: micros(slice.end.since(slice.start)),
+            dur: micros(drawn),
             arrow,
+            args: (drawn != slice.measured).then_some(Resized { measured_ns: slice.measured }),
         }
     }
 }
