@@ -1,6 +1,7 @@
 //! The outputs: plain functions of a [`Report`](crate::Report).
 
 mod colour;
+mod cpp_name;
 mod csv;
 pub(crate) mod figures;
 mod file;
@@ -9,6 +10,7 @@ mod form;
 pub(crate) mod headline;
 mod html;
 mod json;
+pub(crate) mod kernel_names;
 pub(crate) mod markdown;
 #[cfg(feature = "metrics")]
 mod metrics;

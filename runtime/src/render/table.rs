@@ -7,11 +7,13 @@ use serde::Serialize;
 use super::figures::{self, Clock, Total, Trust};
 use super::names::Names;
 use super::tree::CallTree;
-use super::{text, units};
+use super::{kernel_names, units};
 use crate::report::{Kernel, Nanos};
 
 /// The kernels of a function that get a row each. The rest share one.
 const MOST_KERNELS: usize = 10;
+/// What a line has left for a kernel's name at the deepest indent.
+const KERNEL_COLUMNS: usize = 68;
 
 pub(super) struct Table {
     /// The titles of the columns after the name.
@@ -85,6 +87,7 @@ impl Table {
                 open.push(node);
             }
         }
+        title_kernels(&mut rows);
         for row in &mut rows {
             row.cells.resize(headings.len(), Cell::default());
         }
@@ -173,11 +176,20 @@ fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
     if tree.clock == Clock::Gpu {
         let (kernels, trust) = figures::kernels(&tree.nodes[node].function);
         rows.extend(heaviest(kernels).into_iter().map(|kernel| {
-            let title = format!("· {}", text::plain(&kernel.name));
-            row(Kind::Kernel, depth, title, Some(kernel.calls), kernel.total_ns, trust)
+            row(Kind::Kernel, depth, kernel.name, Some(kernel.calls), kernel.total_ns, trust)
         }));
     }
     rows
+}
+
+/// Names are shortened together, so that a kernel reads the same under every function.
+fn title_kernels(rows: &mut [Row]) {
+    let kernels: Vec<&mut Row> = rows.iter_mut().filter(|row| row.kind == Kind::Kernel).collect();
+    let names: Vec<&str> = kernels.iter().map(|row| row.title.as_str()).collect();
+    let short = kernel_names::shorten(&names, KERNEL_COLUMNS);
+    for (row, name) in kernels.into_iter().zip(short) {
+        row.title = format!("· {name}");
+    }
 }
 
 fn heaviest(mut kernels: Vec<Kernel>) -> Vec<Kernel> {

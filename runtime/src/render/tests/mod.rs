@@ -1,5 +1,6 @@
 mod files;
 mod forms;
+mod kernel_names;
 mod layout;
 mod numbers;
 mod timeline;
