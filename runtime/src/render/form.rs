@@ -62,7 +62,7 @@ impl Form {
             Self::Json => json::write(report, out),
             Self::Csv => csv::write(report, out),
             Self::Markdown => markdown::write(report, out),
-            Self::Text => out.write_all(summary(report, false).as_bytes()),
+            Self::Text => out.write_all(summary::unfolded(report).as_bytes()),
             Self::Folded => folded::write(report, out),
             Self::Html => html::write(report, out),
             Self::Trace => trace::write(report, out),

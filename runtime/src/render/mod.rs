@@ -8,6 +8,7 @@ mod file;
 mod folded;
 mod form;
 pub(crate) mod headline;
+mod heaviest_rows;
 mod html;
 mod json;
 pub(crate) mod kernel_names;

@@ -9,12 +9,14 @@ use super::notes::notes;
 use super::table::{Kind, Row, Table};
 use super::text::{self, COLUMNS};
 use super::tree::CallTree;
+use super::{heaviest_rows, units};
 use crate::Report;
 
 /// The levels of the tree that are drawn. Deeper rows give their depth as a number.
 const MOST_LEVELS: usize = 10;
 /// A function's name takes up to about three lines, and a kernel's one.
 const LONGEST_TITLE: usize = 200;
+const HOW_TO_SEE_ALL: &str = "set GPU_TIMED_OUTPUT=all.txt, or give gpu-timed -o all.txt";
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
@@ -26,15 +28,36 @@ impl fmt::Display for Report {
     }
 }
 
-/// The call tree and its notes, within 100 columns. Every line ends in a newline.
+/// The call tree's heaviest rows and the notes, within 100 columns. Every line ends in a newline.
 pub(crate) fn summary(report: &Report, colour: bool) -> String {
+    write(report, colour, Rows::Heaviest)
+}
+
+/// The summary with every row, for a file.
+pub(super) fn unfolded(report: &Report) -> String {
+    write(report, false, Rows::All)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rows {
+    Heaviest,
+    All,
+}
+
+fn write(report: &Report, colour: bool, rows: Rows) -> String {
     let tree = CallTree::new(&report.tree, Clock::of(report));
     let names = Names::of(report);
     let mut page = Page { text: String::new(), colour };
     page.paragraph(BOLD, &format!("gpu-timed: {}", headline(report)));
     if !report.tree.is_empty() {
         page.end_line();
-        page.table(&Table::new(&tree, &names));
+        let mut table = Table::new(&tree, &names);
+        let left_out = if rows == Rows::All { 0 } else { heaviest_rows::fold(&mut table, &tree) };
+        page.table(&table);
+        if left_out > 0 {
+            let rows = units::counted(left_out as u64, "row");
+            page.paragraph(DIM, &format!("{rows} left out; to see all, {HOW_TO_SEE_ALL}"));
+        }
     }
     let notes = notes(report, &tree, &names);
     if !notes.is_empty() {

@@ -31,6 +31,13 @@ pub(super) struct Row {
     pub(super) rates: String,
 }
 
+impl Row {
+    /// The nanoseconds in its column of totals.
+    pub(super) fn total(&self) -> Option<f64> {
+        self.cells[1].value
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     /// With its index in the tree.

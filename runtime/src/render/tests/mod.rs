@@ -1,4 +1,5 @@
 mod files;
+mod folding;
 mod forms;
 mod kernel_names;
 mod layout;
