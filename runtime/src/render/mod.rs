@@ -1,14 +1,17 @@
 //! The outputs: plain functions of a [`Report`](crate::Report).
 
 mod colour;
+mod cpp_name;
 mod csv;
 pub(crate) mod figures;
 mod file;
 mod folded;
 mod form;
 pub(crate) mod headline;
+mod heaviest_rows;
 mod html;
 mod json;
+pub(crate) mod kernel_names;
 pub(crate) mod markdown;
 #[cfg(feature = "metrics")]
 mod metrics;

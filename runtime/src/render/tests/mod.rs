@@ -1,5 +1,7 @@
 mod files;
+mod folding;
 mod forms;
+mod kernel_names;
 mod layout;
 mod numbers;
 mod timeline;
