@@ -16,3 +16,5 @@ pub(crate) const TIMELINE_SPANS: usize = 200_000;
 pub(crate) const LABEL_BYTES: usize = 256;
 /// Different kernel names.
 pub(crate) const KERNEL_NAMES: usize = 8_192;
+/// Blocks of device memory that are followed until they are freed.
+pub(crate) const MEMORY_BLOCKS: usize = 131_072;

@@ -33,6 +33,10 @@ pub(super) fn check(report: &Report) -> Result<(), String> {
     ensure([0, report.processes.len()].contains(&report.loads.len()), || {
         "`loads` does not match `processes`".into()
     })?;
+    ensure(
+        report.outside.as_ref().is_none_or(|outside| (0.0..=1.0).contains(&outside.share)),
+        || "`outside.share` is not between 0 and 1".into(),
+    )?;
     report.timeline.as_ref().map_or(Ok(()), |timeline| check_timeline(timeline, report.tree.len()))
 }
 
@@ -56,6 +60,7 @@ fn check_function(function: &Function) -> Result<(), String> {
         ("gpu_ns", &function.gpu_ns),
         ("busy_ns", &function.busy_ns),
         ("host_ns", &function.host_ns),
+        ("wait_ns", &function.wait_ns),
         ("warmup.gpu_ns", &warmup.gpu_ns),
         ("warmup.host_ns", &warmup.host_ns),
     ] {

@@ -3,10 +3,11 @@
 use super::Ledger;
 use super::calls::{CallKey, PartKey};
 use super::ownership::{Candidate, Suspicion, Verdict, Waiter};
-use super::records::Operation;
+use super::records::{Launcher, Operation};
 use crate::clock::{Moment, Tick, Timestamp};
 use crate::cuda::StreamId;
-use crate::log::{Launch, ThreadId};
+use crate::cuda::cupti::Block;
+use crate::log::{Launch, Method, ThreadId};
 use crate::tree::Node;
 
 /// With more threads in calls or more pending futures than this, the evidence cannot leave one.
@@ -31,18 +32,22 @@ impl<M> Ledger<M> {
         if !launch.queues.is_work() {
             return self.streams.add_untraced(launch, at);
         }
-        let was_tracing = launch.timestamp != Timestamp::UNREAD;
+        let was_tracing = launch.queued.timestamp != Timestamp::UNREAD;
         if was_tracing {
-            self.clocks = Moment { tick: at, timestamp: launch.timestamp };
+            self.clocks = launch.queued;
         }
         let is_traced = was_tracing && launch.queues.gets_records();
+        self.end_stall(at);
         let innermost = self.owner_of_launch(thread, at, launch);
-        let clocks = Moment { tick: at, timestamp: self.clocks.timestamp_at(at) };
+        let launcher = self.count_launch(thread, (at, launch), innermost, is_traced);
+        let tick = if was_tracing { launch.queued.tick } else { at };
+        let clocks = Moment { tick, timestamp: self.clocks.timestamp_at(tick) };
         let (mut owners, mut next) = (Vec::new(), innermost);
         while let Some(key) = next
             && let Some(part) = self.calls.parts.get_mut(key).filter(|part| part.ended.is_none())
         {
-            part.add_launch(key, launch, clocks, &mut self.streams);
+            self.calls.calls[part.call].usage.launches += 1;
+            part.add_launch(key, (launch, at), clocks, &mut self.streams);
             if is_traced && part.is_measured() {
                 part.unrecorded += 1;
                 owners.push(key);
@@ -57,20 +62,82 @@ impl<M> Ledger<M> {
             .map_or_else(Vec::new, |replay| self.count_replays(replay, innermost, (at, is_traced)));
         if is_traced {
             let graph = graph.map(|replay| replay.graph);
-            self.streams.add_traced(Operation { at, launch: *launch, owners, graph, replays });
+            self.streams.add_traced(Operation {
+                at,
+                launch: *launch,
+                owners,
+                launcher,
+                graph,
+                replays,
+            });
         } else {
             self.streams.add_untraced(launch, at);
         }
     }
 
+    /// Counts a call, or a kind of work outside the calls, as one that has kernels of its own.
+    fn count_launch(
+        &mut self,
+        thread: ThreadId,
+        (at, launch): (Tick, &Launch),
+        owner: Option<PartKey>,
+        is_traced: bool,
+    ) -> Launcher {
+        let Some(state) = self.threads.get_mut(&thread) else { return Launcher::Unknown };
+        state.has_synced = false;
+        if !launch.queues.gets_records() {
+            return Launcher::Unknown;
+        }
+        let Some(part) = owner.and_then(|part| self.calls.parts.get(part)) else {
+            let has_replays = state.graph.as_ref().is_some_and(|it| !it.graph.calls.is_empty());
+            let kind =
+                launch.kind_outside_calls.filter(|_| at >= self.figures.since && !has_replays);
+            let stretch = kind
+                .and_then(|kind| self.figures.outside.count(kind, state.name.as_ref(), is_traced));
+            return kind
+                .zip(stretch)
+                .map_or(Launcher::Unknown, |(kind, stretch)| Launcher::Outside(kind, stretch));
+        };
+        let call = &mut self.calls.calls[part.call];
+        if part.is_measured()
+            && !std::mem::replace(&mut call.has_kernels, true)
+            && let Some(tally) = self.figures.tally(call.ticket)
+        {
+            let is_traced =
+                is_traced && matches!(part.method, Method::TracedEvents | Method::Records);
+            call.ticket.stretch =
+                tally.kernels_of(call.ticket).count(call.ticket.weight, is_traced);
+        }
+        Launcher::Call(call.ticket)
+    }
+
+    /// `node` is its thread's innermost call, as far as that thread knows.
+    pub(super) fn allocated(
+        &mut self,
+        thread: ThreadId,
+        at: Tick,
+        block: Block,
+        node: Option<&'static Node>,
+    ) {
+        let state = self.threads.entry(thread).or_default();
+        let call = state.stack.last().map(|top| top.call).or(state.helped);
+        let call = call.and_then(|call| self.calls.calls.get(call)).filter(|call| call.holds > 0);
+        let node = call
+            .filter(|call| call.is_grafted || node.is_none())
+            .map(|call| call.ticket.node)
+            .or(node);
+        self.memory.allocate(block, node.map(|node| (node, at)), &mut self.figures);
+    }
+
     fn owner_of_launch(&mut self, thread: ThreadId, at: Tick, launch: &Launch) -> Option<PartKey> {
         let state = self.threads.entry(thread).or_default();
         let Some(root) = state.stack.first().map(|root| root.call) else {
-            if launch.is_in_call {
-                return None;
-            }
+            launch.kind_outside_calls?;
             return match self.judge(thread, at, Unowned::Launch(launch.stream)) {
-                Verdict::Owner(call) => self.calls.part_for_work(call),
+                Verdict::Owner(call) => {
+                    self.threads.entry(thread).or_default().helped = Some(call);
+                    self.calls.part_for_work(call)
+                }
                 Verdict::Outside(suspects) => {
                     self.suspect(suspects, launch.stream);
                     None

@@ -7,7 +7,7 @@ use super::figures::Figures;
 use super::ownership::Suspicion;
 use super::part::{Part, Span};
 use super::streams::Streams;
-use super::tally::{Sample, Source, Ticket};
+use super::tally::{Sample, Source, Ticket, Usage, Work};
 use crate::clock::Moment;
 use crate::cuda::{StreamId, StreamLabel};
 use crate::log::{Amounts, Method};
@@ -29,6 +29,10 @@ pub(super) struct Call {
     pub(super) is_filed: bool,
     pub(super) amounts: Amounts,
     pub(super) host: Nanos,
+    pub(super) usage: Usage,
+    /// Whether `usage` lacks nothing.
+    pub(super) is_watched: bool,
+    pub(super) has_kernels: bool,
     /// The part that takes its launches now.
     pub(super) open_part: Option<PartKey>,
     /// The stream that its last part named or used.
@@ -52,6 +56,7 @@ pub(super) struct Sum {
     pub(super) failure: Option<Reason>,
     doubt: Nanos,
     busy: Coverage,
+    work: Work,
     lacks_records: bool,
     idle: Nanos,
     idle_of: Nanos,
@@ -93,6 +98,9 @@ impl Calls {
             is_filed: false,
             amounts: Amounts::NONE,
             host: Nanos(0),
+            usage: Usage::default(),
+            is_watched: true,
+            has_kernels: false,
             open_part: None,
             stream: None,
             holds: 1,
@@ -210,6 +218,7 @@ impl Calls {
         {
             let Call { sum, live_parts, .. } = &mut self.calls[call];
             *live_parts -= 1;
+            sum.work.add(part.work);
             if let (Some(Ok(events)), false) = (&part.events, part.is_on_records)
                 && has_busy
             {
@@ -309,6 +318,9 @@ impl Calls {
             && let Some(tally) = figures.tally(call.ticket)
         {
             tally.settle(call.ticket, sample, call.amounts);
+            if call.is_watched && !matches!(sample, Err(Reason::SampledOut | Reason::Captured)) {
+                tally.add_usage(call.ticket, call.usage);
+            }
             tally.suspect(call.ticket, call.suspicions.drain(..).map(|(suspicion, _)| suspicion));
         }
         if call.live_parts == 0
@@ -317,6 +329,7 @@ impl Calls {
             && let Some(tally) = figures.tally(ticket)
         {
             tally.add_busy(ticket, sum.busy.total(), sample.gpu, (sum.idle, sum.idle_of));
+            tally.add_work(ticket, sum.work);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::Ledger;
 use super::figures::Figures;
-use super::tally::Ticket;
+use super::tally::{Ticket, Usage};
 use crate::clock::Tick;
 use crate::log::{Begin, CallId, End, Event, Following, Method, Opening};
 use crate::report::Reason;
@@ -68,10 +68,14 @@ impl<M> Ledger<M> {
             recursive: opening.is_recursive,
             began: at,
             weight: opening.weight,
+            stretch: None,
         };
         if let Some(tally) = self.figures.tally(ticket) {
             tally.count(ticket, Some(ended.since(at)));
             tally.settle_unmeasured(ticket, reason);
+            if reason == Reason::NoGpuWork {
+                tally.add_usage(ticket, Usage::default());
+            }
         }
         true
     }

@@ -12,9 +12,7 @@ use super::tally::Ticket;
 use crate::clock::{Moment, Tick, Timestamp};
 use crate::cuda::StreamId;
 use crate::limits;
-use crate::log::{
-    Begin, CallId, End, Entry, Event, Following, Method, Opening, Replay, ThreadId, Wait,
-};
+use crate::log::{Begin, CallId, End, Entry, Event, Following, Method, Opening, Replay, ThreadId};
 use crate::report::{Nanos, Reason};
 use crate::tree::{Node, Phase};
 
@@ -30,7 +28,11 @@ pub(super) struct ThreadState<M> {
     /// For the entry that comes next.
     markers: Option<Result<M, Reason>>,
     pub(super) graph: Option<Replay>,
-    name: Option<Arc<str>>,
+    pub(super) name: Option<Arc<str>>,
+    /// Whether it has waited for the GPU since its last launch.
+    pub(super) has_synced: bool,
+    /// The call that its last launch in no call of its own was given to.
+    pub(super) helped: Option<CallKey>,
     pub(super) counters: Counters,
 }
 
@@ -38,7 +40,19 @@ impl<M> Default for ThreadState<M> {
     fn default() -> Self {
         let (stack, worker, has_polled, adopter, suspects, markers, graph, name, counters) =
             Default::default();
-        Self { stack, worker, has_polled, adopter, suspects, markers, graph, name, counters }
+        Self {
+            stack,
+            worker,
+            has_polled,
+            adopter,
+            suspects,
+            markers,
+            graph,
+            name,
+            has_synced: false,
+            helped: None,
+            counters,
+        }
     }
 }
 
@@ -129,9 +143,17 @@ impl<M> Ledger<M> {
             }
             Event::Graph(replay) => state.graph = Some(replay),
             Event::Gap => {
+                self.stall = None;
                 self.streams.add_gap(at);
                 self.peers.watched_since = at;
             }
+            Event::BudgetExceeded => {
+                self.take_counts();
+                self.figures.note_budget_exceeded(at);
+                self.memory.ignore_pools(&mut self.figures);
+            }
+            Event::Allocated(block, node) => self.allocated(thread, at, block, node),
+            Event::Freed(address) => self.memory.free(address, &mut self.figures),
             Event::Launch(launch) => self.launched(thread, at, &launch),
             Event::Captured => {
                 for frame in &state.stack {
@@ -189,7 +211,11 @@ impl<M> Ledger<M> {
             recursive = std::ptr::eq(node, caller.node);
         }
         let is_grafted = !std::ptr::eq(node, opening.node);
-        self.calls.open(Ticket { node, phase, recursive, began, weight }, caller, is_grafted)
+        self.calls.open(
+            Ticket { node, phase, recursive, began, weight, stretch: None },
+            caller,
+            is_grafted,
+        )
     }
 
     fn begin_part(
@@ -238,6 +264,12 @@ impl<M> Ledger<M> {
             !part.lanes.is_empty() || part.method == Method::UnwatchedEvents || end.lapse.is_some();
         part.has_untraced_work |= end.lapse.is_some();
         part.lapse = end.lapse;
+        own.is_watched &= end.lapse.is_none()
+            && !end.was_cut_off
+            && !matches!(part.method, Method::Unmeasured(_) | Method::UnwatchedEvents);
+        if let Some(tally) = end.lapse.and_then(|_| self.figures.tally(own.ticket)) {
+            tally.kernels_of(own.ticket).is_cut = true;
+        }
         part.failure = match part.method {
             Method::Unmeasured(reason) => Some(reason),
             _ if end.was_cut_off => Some(Reason::NoRecords),
@@ -350,32 +382,6 @@ impl<M> Ledger<M> {
     pub(super) fn unshare(&mut self, id: CallId) {
         for call in self.shares.remove(&id).unwrap_or_default() {
             self.calls.release(call, &mut self.streams, &mut self.figures);
-        }
-    }
-
-    fn waited(&mut self, thread: ThreadId, at: Tick, wait: &Wait) {
-        self.clocks = Moment { tick: at, timestamp: wait.interval.1 };
-        self.streams.add_wait(wait, at);
-        let Some(state) = self.threads.get_mut(&thread) else { return };
-        for frame in &state.stack {
-            let part = frame.part.map(|part| &mut self.calls.parts[part]);
-            if let Some(part) =
-                part.filter(|part| matches!(part.method, Method::TracedEvents | Method::Records))
-            {
-                part.waits.add(wait.interval);
-            }
-        }
-        if state.stack.is_empty() {
-            let mut worker = std::mem::take(&mut state.worker);
-            worker.waited(|other| {
-                let stack = self.threads.get(&other).map_or(&[][..], |other| &other.stack);
-                let tickets = stack.iter().map(|frame| self.calls.calls[frame.call].ticket);
-                let begun =
-                    tickets.filter(|it| it.began >= wait.began).map(|it| it.node.row.address());
-                let begun: Vec<_> = begun.collect();
-                (begun.len() < stack.len(), begun)
-            });
-            self.threads.entry(thread).or_default().worker = worker;
         }
     }
 

@@ -8,6 +8,9 @@ mod counts;
 mod coverage;
 mod entries;
 mod figures;
+mod kernels;
+mod memory;
+mod outside;
 mod ownership;
 mod part;
 mod queue;
@@ -19,6 +22,8 @@ mod tally;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod trend;
+mod waits;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,13 +32,14 @@ pub(crate) use calls::PartKey;
 use self::calls::{CallKey, Calls};
 use self::entries::ThreadState;
 use self::figures::Figures;
+use self::memory::Memory;
 use self::ownership::Peers;
 use self::queue::Finding;
-use self::records::{Operation, Outcome};
 use self::streams::Streams;
+use self::waits::Stall;
 use crate::clock::{Moment, Tick};
 use crate::cuda::cupti::Delivery;
-use crate::cuda::{EventReading, StreamId, StreamLabel};
+use crate::cuda::{ContextHandle, EventReading, StreamId};
 use crate::log::{CallId, Logs, Reader, ThreadId};
 use crate::report::Reason;
 use crate::tree::{Node, Tree};
@@ -59,6 +65,10 @@ pub(crate) struct Ledger<M> {
     figures: Figures,
     /// The latest reading of both clocks. Unread until launches have been watched.
     clocks: Moment,
+    stall: Option<Stall>,
+    memory: Memory,
+    /// Whether every measured call is traced, and so lists its kernels.
+    pub(crate) lists_kernels: bool,
     is_closed: bool,
 }
 
@@ -79,6 +89,9 @@ impl<M> Ledger<M> {
             unread: Vec::new(),
             figures: Figures::new(Tick::default(), false),
             clocks: Moment::default(),
+            stall: None,
+            memory: Memory::default(),
+            lists_kernels: false,
             is_closed: false,
         }
     }
@@ -86,7 +99,10 @@ impl<M> Ledger<M> {
     /// Forgets all figures, and the calls that began before `now` as they come in.
     pub(crate) fn reset(&mut self, now: Tick, has_timeline: bool) {
         self.take_counts();
+        let was_exceeded = self.figures.outside.until.is_some();
         self.figures = Figures::new(now, has_timeline);
+        self.memory.reset_peak();
+        was_exceeded.then(|| self.figures.note_budget_exceeded(now));
     }
 
     fn take_counts(&mut self) {
@@ -152,6 +168,10 @@ impl<M> Ledger<M> {
         self.streams.found_idle(stream, asked, known);
     }
 
+    pub(crate) fn end_context(&mut self, context: ContextHandle) {
+        self.memory.end_context(context, &mut self.figures);
+    }
+
     /// Takes no more entries, and stops waiting for work that a `Parent` might yet add.
     pub(crate) fn close(&mut self) {
         self.take_counts();
@@ -209,11 +229,11 @@ impl<M> Ledger<M> {
 
     /// Passes on what the streams' queues can now tell.
     fn advance(&mut self) {
-        let Self { streams, calls, figures, .. } = self;
+        let Self { streams, calls, figures, lists_kernels, .. } = self;
         let mut changed = Vec::new();
         streams.advance(|stream, finding| match finding {
             Finding::Ran(operation, outcome) => {
-                list_kernels(&operation, &outcome, calls, figures);
+                figures.add_kernels(&operation, &outcome, *lists_kernels);
                 replays::file_replays(&operation, &outcome, figures);
                 for &key in &operation.owners {
                     let Some(part) = calls.parts.get_mut(key) else { continue };
@@ -235,24 +255,6 @@ impl<M> Ledger<M> {
         });
         for part in changed {
             calls.check_part(part, streams, figures);
-        }
-    }
-}
-
-/// Records have names only when kernels are to be listed.
-fn list_kernels(operation: &Operation, outcome: &Outcome, calls: &Calls, figures: &mut Figures) {
-    let innermost = operation.owners.first().and_then(|&part| calls.parts.get(part));
-    let launcher = innermost.map(|part| calls.calls[part.call].ticket);
-    for &((start, end), ref record) in &outcome.records {
-        let Some(name) = &record.name else { continue };
-        let Some(ticket) = replays::replay_of(operation, record).or(launcher) else { continue };
-        if let Some(tally) = figures.tally(ticket).filter(|_| !ticket.phase.is_warmup()) {
-            tally.add_kernel(name.clone(), end.since(start));
-        }
-        if let Some(timeline) = figures.timeline(ticket) {
-            let stream = StreamLabel { device: record.device, id: operation.launch.stream };
-            let on_host = |time| operation.moment().tick_at(time);
-            timeline.add_kernel(name.clone(), stream, (on_host(start), on_host(end)));
         }
     }
 }

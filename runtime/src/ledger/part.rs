@@ -9,8 +9,10 @@ use super::coverage::Coverage;
 use super::queue::{Mark, Reached};
 use super::records::Outcome;
 use super::streams::Streams;
+use super::tally::Work;
 use super::timeline::SpanId;
 use crate::clock::{Interval, Moment, Tick, Timestamp};
+use crate::cuda::cupti::Activity;
 use crate::cuda::{DeviceHandle, EventReading, StreamId};
 use crate::log::{Lapse, Launch, Method};
 use crate::report::{Nanos, Reason};
@@ -71,6 +73,7 @@ pub(super) struct Part {
     pub(super) children: Coverage,
     /// When its thread was blocked on the GPU.
     pub(super) waits: Coverage,
+    pub(super) work: Work,
 }
 
 /// A part's GPU time, as worked out from records.
@@ -114,6 +117,7 @@ impl Part {
             busy: Coverage::default(),
             children: Coverage::default(),
             waits: Coverage::default(),
+            work: Work::default(),
         }
     }
 
@@ -125,16 +129,16 @@ impl Part {
         !matches!(self.method, Method::Unmeasured(_))
     }
 
-    /// Call this before the launch joins its queue. `clocks` is a recent reading of both.
+    /// Call this before the launch joins its queue. `clocks` is when it was queued.
     pub(super) fn add_launch(
         &mut self,
         key: PartKey,
-        launch: &Launch,
+        (launch, logged): (&Launch, Tick),
         clocks: Moment,
         streams: &mut Streams,
     ) {
         if let Some(lane) = self.lanes.iter_mut().rev().find(|lane| lane.stream == launch.stream) {
-            lane.last_launch = clocks.tick;
+            lane.last_launch = logged;
             return;
         }
         if self.lanes.is_empty() {
@@ -156,7 +160,7 @@ impl Part {
             stream,
             device: None,
             span,
-            last_launch: clocks.tick,
+            last_launch: logged,
             has_start_mark: false,
         });
         streams.add_user(stream, 1);
@@ -221,8 +225,13 @@ impl Part {
         if self.is_on_records {
             self.failure = self.failure.or(outcome.failure);
         }
-        for (interval, _) in &outcome.records {
+        for (interval, record) in &outcome.records {
             self.busy.add(*interval);
+            match record.activity {
+                Activity::Kernel => self.work.kernels.add(interval.1.since(interval.0).0, 1),
+                Activity::Copy(bytes) => self.work.copied_bytes += bytes,
+                Activity::Memset => {}
+            }
         }
         if let Some((_, record)) = outcome.records.first()
             && let Some(lane) = self.lanes.iter_mut().rev().find(|lane| lane.stream == stream)

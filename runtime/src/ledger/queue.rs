@@ -215,8 +215,8 @@ impl Queue {
         if let Some((start, end)) = outcome.span() {
             let latency =
                 if launch.queues == Queues::Transfer { TRANSFER_LATENCY } else { KERNEL_LATENCY };
-            let was_held_back = start > launch.timestamp.after(latency);
-            self.bound_untraced(start, was_held_back.then(|| operation.moment()), found);
+            let was_held_back = start > launch.queued.timestamp.after(latency);
+            self.bound_untraced(start, was_held_back.then_some(launch.queued), found);
             self.remember(operation.at, Reached::exactly(end.max(self.last_known())));
         }
         if !outcome.is_whole {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::calls::PartKey;
+use super::kernels::Stretch;
 use super::tally::Ticket;
-use crate::clock::{Interval, Moment, Tick};
-use crate::cuda::cupti::{Delivery, Queues, Record};
+use crate::clock::{Interval, Tick};
+use crate::cuda::cupti::{Delivery, Queues, Record, WorkKind};
 use crate::log::{Executable, Launch, NodeKind};
 use crate::report::{Nanos, Reason};
 
@@ -20,14 +21,31 @@ pub(super) struct Operation {
     pub(super) launch: Launch,
     /// The parts that it belongs to, innermost first.
     pub(super) owners: Vec<PartKey>,
+    pub(super) launcher: Launcher,
     pub(super) graph: Option<Arc<Executable>>,
     /// One for each call that the graph repeats.
     pub(super) replays: Vec<Ticket>,
 }
 
+/// Whose kernels a launch's are.
+#[derive(Clone, Copy)]
+pub(super) enum Launcher {
+    Call(Ticket),
+    Outside(WorkKind, Stretch),
+    /// They are nobody's to list.
+    Unknown,
+}
+
 impl Operation {
-    pub(super) fn moment(&self) -> Moment {
-        Moment { tick: self.at, timestamp: self.launch.timestamp }
+    /// The innermost call that the graph repeats, if the record is from one.
+    pub(super) fn launcher_of(&self, record: &Record) -> Launcher {
+        let call = self
+            .graph
+            .as_ref()
+            .and_then(|graph| graph.nodes[*graph.places.get(&record.graph_node)?].call);
+        call.map_or(self.launcher, |call| {
+            self.replays.get(call).copied().map_or(Launcher::Unknown, Launcher::Call)
+        })
     }
 
     fn weight(&self) -> usize {

@@ -7,7 +7,6 @@ use super::figures::Figures;
 use super::records::{Operation, Outcome, unrecorded_nodes};
 use super::tally::{Sample, Source, Ticket};
 use crate::clock::Tick;
-use crate::cuda::cupti::Record;
 use crate::cuda::{DeviceHandle, StreamLabel};
 use crate::log::Replay;
 use crate::report::{Nanos, Reason};
@@ -34,9 +33,11 @@ impl<M> Ledger<M> {
             let node = self.graft(call.node, parent);
             let phase = node.row.next_phase(caller.map_or(is_in_warmup, |it| it.phase.is_warmup()));
             let recursive = parent.is_some_and(|parent| std::ptr::eq(parent, node));
-            let ticket = Ticket { node, phase, recursive, began, weight: weight.max(1) };
+            let mut ticket =
+                Ticket { node, phase, recursive, began, weight: weight.max(1), stretch: None };
             if let Some(tally) = self.figures.tally(ticket) {
                 tally.count(ticket, None);
+                ticket.stretch = tally.kernels_of(ticket).count(weight, is_traced && weight > 0);
                 if weight == 0 {
                     tally.settle_unmeasured(ticket, Reason::SampledOut);
                 } else if !is_traced {
@@ -52,12 +53,6 @@ impl<M> Ledger<M> {
         tickets.retain(|_| is_traced && weight > 0);
         tickets
     }
-}
-
-/// The ticket of the innermost replayed call that a record belongs to.
-pub(super) fn replay_of(operation: &Operation, record: &Record) -> Option<Ticket> {
-    let graph = operation.graph.as_ref()?;
-    operation.replays.get(graph.nodes[*graph.places.get(&record.graph_node)?].call?).copied()
 }
 
 pub(super) fn file_replays(operation: &Operation, outcome: &Outcome, figures: &mut Figures) {
@@ -109,7 +104,7 @@ pub(super) fn file_replays(operation: &Operation, outcome: &Outcome, figures: &m
         if let Some(timeline) = figures.timeline(ticket)
             && let Some(span) = timeline.add_call(ticket, None, (operation.at, operation.at))
         {
-            let on_host = |time| operation.moment().tick_at(time);
+            let on_host = |time| operation.launch.queued.tick_at(time);
             timeline.add_span(span, stream, (on_host(start), on_host(end)));
         }
     }

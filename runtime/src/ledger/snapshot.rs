@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::Ledger;
 use crate::clock::Tick;
-use crate::report::{self, Function, Nanos, Process, Reason, Report, Timeline};
+use crate::report::{
+    self, Function, Kernel, Nanos, Outside, PeakMemory, Process, Reason, Report, Timeline,
+};
 use crate::tree::{Names, Node};
 
 /// A copy of the figures, taken quickly, since threads with a full log wait for the ledger.
@@ -15,17 +17,22 @@ pub(crate) struct Snapshot {
     nodes: Vec<report::Node>,
     wall: Nanos,
     timeline: Option<Timeline>,
+    outside: Option<Outside>,
+    peak_memory: PeakMemory,
 }
 
 impl<M> Ledger<M> {
     pub(crate) fn snapshot(&mut self, now: Tick, with_timeline: bool) -> Snapshot {
         self.take_counts();
         let (figures, paths) = (&self.figures, self.tree.nodes());
+        let last_call =
+            figures.tallies.iter().flatten().filter_map(|tally| Some(tally.active?.1)).max();
+        let calling_for = last_call.unwrap_or(now).since(figures.since);
         let nodes = paths.iter().map(|path| {
             let tally = figures.tallies.get(path.index).and_then(Option::as_ref);
             tally.map_or_else(report::Node::default, |tally| report::Node {
                 parent: None,
-                function: tally.figures(),
+                function: tally.figures(calling_for, self.lists_kernels),
                 warmup_in_parent_ns: tally.warmup_in_parent,
             })
         });
@@ -51,27 +58,40 @@ impl<M> Ledger<M> {
         }
         let timeline = figures.recorder.as_ref().filter(|_| with_timeline);
         let timeline = timeline.map(super::timeline::Recorder::build);
-        Snapshot { paths, nodes, wall: now.since(figures.since), timeline }
+        let outside = figures
+            .outside
+            .figures(figures.tallies.iter().flatten().flat_map(|tally| &tally.kernels));
+        Snapshot {
+            paths,
+            nodes,
+            wall: now.since(figures.since),
+            timeline,
+            outside,
+            peak_memory: self.memory.peak,
+        }
     }
 }
 
 impl Snapshot {
-    /// The report has one process, with nothing but its wall time, and no notes.
+    /// The report has one process, with nothing but its wall time and memory, and no notes.
     pub(crate) fn into_report(mut self, has_cuda: bool) -> Report {
         let paths = self.paths;
         let Names { shown: names, never_called } =
             Names::new(&paths.iter().map(|path| path.row.name).collect::<Vec<_>>());
         let mut demangled = FxHashMap::default();
+        let mut name_kernels = |kernels: &mut Vec<Kernel>| {
+            for Kernel { name, .. } in &mut *kernels {
+                let mangled = std::mem::take(name);
+                name.clone_from(demangled.entry(mangled).or_insert_with_key(|name| demangle(name)));
+            }
+            Kernel::sort(kernels);
+        };
+        self.outside.iter_mut().for_each(|outside| name_kernels(&mut outside.kernels));
         for (path, report::Node { function, .. }) in paths.iter().zip(&mut self.nodes) {
             function.name.clone_from(&names[&path.row.name]);
             function.label.clone_from(&path.row.label);
-            for kernel in &mut function.kernels {
-                let mangled = std::mem::take(&mut kernel.name);
-                kernel
-                    .name
-                    .clone_from(demangled.entry(mangled).or_insert_with_key(|name| demangle(name)));
-            }
-            function.kernels.sort_by(|a, b| (b.total_ns, &a.name).cmp(&(a.total_ns, &b.name)));
+            name_kernels(&mut function.kernels);
+            name_kernels(&mut function.estimated_kernels);
             limit_estimate(function, self.wall);
             if !has_cuda {
                 blame_the_driver(function);
@@ -85,11 +105,16 @@ impl Snapshot {
             timeline.kernel_names.iter_mut().for_each(|name| *name = demangle(name));
         }
         Report {
-            processes: vec![Process { wall_ns: self.wall, ..Process::default() }],
+            processes: vec![Process {
+                wall_ns: self.wall,
+                peak_memory: self.peak_memory,
+                ..Process::default()
+            }],
             functions,
             tree,
             never_called,
             timeline: self.timeline,
+            outside: self.outside,
             ..Report::default()
         }
     }
@@ -141,8 +166,8 @@ fn functions(paths: &[&Node], nodes: &[report::Node]) -> Vec<Function> {
 }
 
 fn without_totals(mut function: Function) -> Function {
-    let Function { gpu_ns, busy_ns, host_ns, warmup, .. } = &mut function;
-    let all = [gpu_ns, busy_ns, host_ns, &mut warmup.gpu_ns, &mut warmup.host_ns];
+    let Function { gpu_ns, busy_ns, host_ns, wait_ns, warmup, .. } = &mut function;
+    let all = [gpu_ns, busy_ns, host_ns, wait_ns, &mut warmup.gpu_ns, &mut warmup.host_ns];
     for stats in all.into_iter().flatten() {
         (stats.total, stats.passed_over) = (Nanos(0), Nanos(0));
     }

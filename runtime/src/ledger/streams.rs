@@ -135,6 +135,15 @@ impl Streams {
         }
     }
 
+    pub(super) fn have_gaps(&self) -> bool {
+        self.gaps.is_some()
+    }
+
+    pub(super) fn have_all_finished_but(&self, one: Option<StreamId>) -> bool {
+        let mut others = self.by_number.values().filter(|stream| Some(stream.id) != one);
+        others.all(|Stream { queue, .. }| queue.last_queued <= queue.finished_through)
+    }
+
     pub(super) fn found_idle(&mut self, stream: StreamId, asked: Tick, known: Moment) {
         self.push(stream, Item::Finished(Finished { asked, known, by: Proof::Query }));
     }

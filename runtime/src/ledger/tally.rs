@@ -1,17 +1,17 @@
 //! The running figures of one node.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
+use super::kernels::{Kernels, Stretch};
+use super::memory::Allocations;
 use super::ownership::Suspicion;
+use super::trend::Trend;
 use crate::clock::Tick;
 use crate::cuda::StreamLabel;
 use crate::log::Amounts;
 use crate::report::{
-    Function, Kernel, Nanos, Reason, Shortfall, SketchBuilder, StatsBuilder, StreamUse, Throughput,
-    Warmup,
+    Function, Kernel, Mean, Nanos, Quantity, Reason, Shortfall, SketchBuilder, StatsBuilder,
+    StreamUse, Throughput, Warmup,
 };
 use crate::tree::{Node, Phase};
 
@@ -28,6 +28,30 @@ pub(super) struct Ticket {
     pub(super) began: Tick,
     /// How many calls it stands for.
     pub(super) weight: u32,
+    /// Where its own kernels go, if it is traced.
+    pub(super) stretch: Option<Stretch>,
+}
+
+/// What the log says of a call, and of those inside it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub(super) launches: u64,
+    pub(super) syncs: u64,
+    pub(super) wait: Nanos,
+}
+
+/// What its records say.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Work {
+    pub(super) kernels: Mean,
+    pub(super) copied_bytes: u64,
+}
+
+impl Work {
+    pub(super) fn add(&mut self, other: Self) {
+        self.kernels.add(other.kernels.sum, other.kernels.count);
+        self.copied_bytes += other.copied_bytes;
+    }
 }
 
 /// A call's GPU time.
@@ -71,7 +95,19 @@ pub(super) struct Tally {
     bytes: Option<Throughput>,
     flops: Option<Throughput>,
     streams: Vec<StreamLabel>,
-    kernels: FxHashMap<Arc<str>, (u64, Nanos)>,
+    /// Past warm-up, and in it.
+    pub(super) kernels: [Kernels; 2],
+    /// Of the calls that waited, and how many calls were watched and how many those stand for.
+    wait: StatsBuilder,
+    watched: (u64, u64),
+    /// Indexed by [`Quantity`].
+    means: [Mean; Quantity::ALL.len()],
+    /// Whether its function's very first call is among its calls.
+    has_first_call: bool,
+    trend: Trend,
+    pub(super) memory: Allocations,
+    /// When the first and the last of its measured calls began.
+    pub(super) active: Option<(Tick, Tick)>,
 }
 
 impl Tally {
@@ -84,6 +120,8 @@ impl Tally {
     #[inline]
     pub(super) fn count(&mut self, ticket: Ticket, host: Option<Nanos>) {
         self.calls += 1;
+        self.active.get_or_insert((ticket.began, ticket.began)).1 = ticket.began;
+        self.has_first_call |= ticket.phase.is_first;
         let mut stats = &mut self.host;
         if ticket.phase.is_warmup() {
             self.warmup_calls += 1;
@@ -142,6 +180,7 @@ impl Tally {
         }
         self.samples[source as usize] += 1;
         self.gpu.add_weighted(gpu, ticket.recursive, ticket.weight);
+        self.trend.add(ticket.began, gpu, ticket.weight);
         self.doubts = (self.doubts.0 + u64::from(doubt.0 > 0), self.doubts.1 + doubt);
         for (sum, amount) in [(&mut self.bytes, work.bytes), (&mut self.flops, work.flops)] {
             let amount = Some(amount).filter(|amount| (0.0..1e30).contains(amount));
@@ -189,14 +228,46 @@ impl Tally {
         }
     }
 
-    pub(super) fn add_kernel(&mut self, name: Arc<str>, time: Nanos) {
-        let (calls, total) = self.kernels.entry(name).or_default();
-        *calls += 1;
-        *total += time;
+    #[inline]
+    pub(super) fn kernels_of(&mut self, ticket: Ticket) -> &mut Kernels {
+        &mut self.kernels[usize::from(ticket.phase.is_warmup())]
     }
 
-    /// The figures, with no name yet and kernel names still mangled.
-    pub(super) fn figures(&self) -> Function {
+    #[inline]
+    pub(super) fn mean(&mut self, quantity: Quantity) -> &mut Mean {
+        &mut self.means[quantity as usize]
+    }
+
+    #[inline]
+    pub(super) fn add_usage(&mut self, ticket: Ticket, usage: Usage) {
+        if !ticket.phase.is_warmup() {
+            let weight = u64::from(ticket.weight);
+            self.watched = (self.watched.0 + 1, self.watched.1 + weight);
+            self.mean(Quantity::LaunchesPerCall).add(weight * usage.launches, weight);
+            self.mean(Quantity::SyncsPerCall).add(weight * usage.syncs, weight);
+            if usage.syncs > 0 {
+                self.wait.add_weighted(usage.wait, ticket.recursive, ticket.weight);
+            }
+        }
+    }
+
+    pub(super) fn note_budget_exceeded(&mut self) {
+        self.memory.calls_within_budget.get_or_insert(self.calls);
+        for kernels in &mut self.kernels {
+            kernels.calls_within_budget.get_or_insert(kernels.calls);
+        }
+    }
+
+    pub(super) fn add_work(&mut self, ticket: Ticket, work: Work) {
+        if !ticket.phase.is_warmup() {
+            self.mean(Quantity::NsPerKernel).add(work.kernels.sum, work.kernels.count);
+            self.mean(Quantity::CopiedBytesPerCall).add(work.copied_bytes, 1);
+        }
+    }
+
+    /// The figures, with no name yet and kernel names still mangled. `calling_for` is the time up
+    /// to the start of the process's last timed call.
+    pub(super) fn figures(&self, calling_for: Nanos, lists_kernels: bool) -> Function {
         let [event_samples, record_samples, replay_samples] = self.samples;
         let samples = self.samples.iter().sum();
         let passed_over = self.unmeasured.iter().find(|(reason, _)| *reason == Reason::SampledOut);
@@ -213,18 +284,39 @@ impl Tally {
         lower_bounds.retain(|_, calls| *calls > 0);
         let mut streams: Vec<StreamUse> = self.streams.iter().map(|&label| label.into()).collect();
         streams.sort();
-        let kernels = self.kernels.iter().map(|(name, &(calls, total_ns))| Kernel {
-            name: name.to_string(),
-            calls,
-            total_ns,
-        });
+        let [steady, _] = &self.kernels;
+        let (mut kernels, mut estimated_kernels) = (Vec::new(), Vec::new());
+        if lists_kernels {
+            kernels = steady.measured();
+        } else if !steady.is_cut {
+            estimated_kernels = steady.estimate(steady.calls);
+            // On one stream they cannot take longer than the calls, whatever a few of those suggest.
+            if let (Some(gpu), [_]) = (&gpu_ns, &self.streams[..]) {
+                Kernel::limit(&mut estimated_kernels, gpu.total + gpu.passed_over);
+            }
+            Kernel::keep_heaviest(&mut estimated_kernels);
+        }
+        // What is allocated while a program sets up is meant to be kept.
+        let runs_on =
+            self.active.is_some_and(|(first, last)| last.since(first).0 > calling_for.0 / 3);
+        let can_warm = gpu_ns.as_ref().filter(|_| self.has_first_call);
         Function {
             calls: self.calls,
             warmup_calls: self.warmup_calls,
             samples,
             unmeasured: self.unmeasured.iter().copied().collect(),
             lower_bounds,
+            cold_start: can_warm.and_then(|gpu| self.trend.cold_start(gpu, self.warmup_calls)),
+            allocated_bytes: self.memory.bytes(self.calls),
+            kept_bytes_per_call: if runs_on { self.memory.kept_per_call(self.calls) } else { 0 },
+            drift: self.trend.drift(samples),
             gpu_ns,
+            wait_ns: self.wait.padded_to(self.watched).build_passing_over(passed_over),
+            means: Quantity::ALL
+                .into_iter()
+                .zip(self.means)
+                .filter(|(_, mean)| mean.count > 0)
+                .collect(),
             busy_ns: self.busy.build(),
             host_ns: self.host.build_passing_over(passed_over),
             event_samples,
@@ -241,7 +333,8 @@ impl Tally {
             bytes: self.bytes,
             flops: self.flops,
             streams,
-            kernels: kernels.collect(),
+            kernels,
+            estimated_kernels,
             ..Function::default()
         }
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::Executable;
-use crate::clock::{Interval, Tick, Timestamp};
+use crate::clock::{Interval, Moment, Tick, Timestamp};
 use crate::cuda::StreamId;
-use crate::cuda::cupti::Queues;
+use crate::cuda::cupti::{Block, Queues, WorkKind};
 use crate::report::Reason;
 use crate::tree::{Node, Phase};
 
@@ -62,13 +62,19 @@ pub(crate) enum Event<M> {
     Graph(Replay),
     /// Launches have gone unwatched, until now.
     Gap,
+    /// From now on, launches may.
+    BudgetExceeded,
     Launch(Launch),
     /// Work went into a graph instead of running.
     Captured,
     Wait(Wait),
+    /// With the node of the innermost call, which may be one that is only counted.
+    Allocated(Block, Option<&'static Node>),
+    /// By its address. This is logged before the driver can give that to another thread.
+    Freed(u64),
     /// What this thread has seen of another while it worked: above zero, that one was blocked.
     Observed(ThreadId, i8),
-    /// Only for the timeline.
+    /// Only for the timeline, and for work outside the timed calls.
     ThreadName(Arc<str>),
     ThreadEnds,
 }
@@ -170,14 +176,14 @@ pub(crate) struct Launch {
     pub(crate) stream: StreamId,
     pub(crate) context: u32,
     pub(crate) queues: Queues,
-    /// Unread if records were off.
-    pub(crate) timestamp: Timestamp,
+    /// When it was queued. The timestamp is unread if records were off.
+    pub(crate) queued: Moment,
     pub(crate) correlation: u32,
     pub(crate) buffers_lent: u32,
     /// Microseconds that we held it up, to turn records on.
     pub(crate) held_up: u16,
-    /// Whether its thread was in a call, if only in one that is just counted.
-    pub(crate) is_in_call: bool,
+    /// `None` if its thread was in a call, if only in one that is just counted.
+    pub(crate) kind_outside_calls: Option<WorkKind>,
 }
 
 /// A driver call has blocked the thread until the GPU got somewhere.
@@ -186,6 +192,18 @@ pub(crate) struct Wait {
     pub(crate) began: Tick,
     pub(crate) interval: Interval,
     pub(crate) idle: Idle,
+    pub(crate) blocking: Blocking,
+}
+
+/// What a thread was blocked in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Blocking {
+    Sync,
+    /// A copy on this stream, which took too long to have only been queued.
+    Copy(StreamId),
+    Free,
+    /// A call that need not have waited for the GPU.
+    Unsure,
 }
 
 /// What a wait has shown to have finished its work.

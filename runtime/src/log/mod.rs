@@ -10,8 +10,8 @@ use std::sync::Mutex;
 use rtrb::{Consumer, Producer, PushError, RingBuffer};
 
 pub(crate) use entry::{
-    Amounts, Begin, CallId, End, Entry, Event, Idle, Lapse, Launch, Method, Opening, Replay,
-    ThreadId, Wait,
+    Amounts, Begin, Blocking, CallId, End, Entry, Event, Idle, Lapse, Launch, Method, Opening,
+    Replay, ThreadId, Wait,
 };
 pub(crate) use graph::{CapturedCall, Executable, ExecutableNode, NodeKind};
 

@@ -31,6 +31,14 @@ pub(crate) fn host_name() -> String {
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// As the kernel has it, so that a C++ library's threads have theirs too.
+pub(crate) fn thread_name() -> String {
+    let mut name = [0_u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes, with the NUL.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Starts a thread that takes none of the host's signals. Returns whether it could.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     with_signals_blocked(|| std::thread::Builder::new().name(name.to_owned()).spawn(work).is_ok())

@@ -12,7 +12,8 @@ mod stream;
 mod threads;
 
 pub(crate) use platform::{
-    KeepErrno, at_exit, host_name, spawn, stay_loaded, with_signals_blocked, without_write_signals,
+    KeepErrno, at_exit, host_name, spawn, stay_loaded, thread_name, with_signals_blocked,
+    without_write_signals,
 };
 #[cfg(not(target_os = "linux"))]
 pub(crate) use platform::{open_stream, remember_stderr, signals, write_stderr};

@@ -18,6 +18,10 @@ pub(crate) fn host_name() -> String {
         .unwrap_or_default()
 }
 
+pub(crate) fn thread_name() -> String {
+    std::thread::current().name().unwrap_or("unnamed").to_owned()
+}
+
 /// Returns whether the thread started.
 pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> bool {
     std::thread::Builder::new().name(name.to_owned()).spawn(work).is_ok()

@@ -53,6 +53,7 @@ impl Attention {
         match effect {
             // Replays are counted at each launch.
             Effect::Queue(Queues::Graph, _) => false,
+            _ if effect.is_on_a_pool() => self.is_on_demand(),
             _ if !self.is_paused() => false,
             Effect::Queue(..) | Effect::Record(_) => {
                 if !self.has_missed_work.load(Relaxed) {

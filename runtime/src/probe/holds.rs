@@ -105,6 +105,7 @@ impl Thread {
         {
             let _errno = KeepErrno::new();
             if !shared.attention.is_on_demand() {
+                self.log.write(account.at, Event::BudgetExceeded);
                 shared.streams.expect_unseen_work();
                 shared.attention.give_only_on_demand();
             }

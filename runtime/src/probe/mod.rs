@@ -17,6 +17,7 @@ mod holds;
 mod leave;
 mod markers;
 mod neighbours;
+mod outside;
 mod parent;
 mod places;
 mod plan;

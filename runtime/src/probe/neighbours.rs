@@ -257,6 +257,11 @@ impl Thread {
         observed.any(|(other, score)| *score > 0 && other.cover() == Cover::RECORDS)
     }
 
+    pub(super) fn seems_to_be_helping(&self) -> bool {
+        let mut observed = self.neighbours.observed.iter();
+        observed.any(|(other, score)| *score > 0 && other.cover() != Cover::NO_CALL)
+    }
+
     /// Whether a call on another thread, or a pending future, may need this launch's record.
     #[inline]
     pub(super) fn is_launch_awaited(&self, stream: StreamId) -> bool {

@@ -9,6 +9,7 @@ use super::declared::Declared;
 use super::graphs::Captured;
 use super::markers::Markers;
 use super::neighbours::{Cover, Neighbours, Presence};
+use super::outside::OutsideLaunches;
 use super::places::{PlaceId, Places};
 use super::streams::Streams;
 use super::watch::InDriver;
@@ -42,6 +43,7 @@ pub(crate) struct Thread {
     pub(super) presence: Arc<Presence>,
     pub(super) neighbours: Neighbours,
     pub(super) in_driver: InDriver,
+    pub(super) outside: OutsideLaunches,
     pub(super) random: fastrand::Rng,
     /// The cost and the measured calls that the budget has yet to hear of.
     pub(super) unbilled: (Nanos, u64),
@@ -172,6 +174,7 @@ impl Thread {
             presence,
             neighbours: Neighbours::default(),
             in_driver: InDriver::default(),
+            outside: OutsideLaunches::default(),
             random: fastrand::Rng::with_seed(seed),
             unbilled: (Nanos(0), 0),
             lapses_seen: 0,

@@ -7,22 +7,26 @@ use super::graphs::{Captured, ClonedNode, Origin};
 use super::sampler::Rate;
 use super::thread::{Thread, Tracing};
 use crate::clock::{Moment, Tick, Timestamp};
-use crate::cuda::cupti::{BUFFERS, Cupti, DriverCall, Effect, Queues, Resource};
+use crate::cuda::cupti::{BUFFERS, Cupti, DriverCall, Effect, Heap, Queues, Resource, WorkKind};
 use crate::cuda::{GraphHandle, Stream, StreamKind};
-use crate::log::{Event, Idle, Launch, NodeKind, Replay, Wait};
+use crate::log::{Blocking, Event, Idle, Launch, NodeKind, Replay, Wait};
 use crate::report::Nanos;
 use crate::sync::lock;
+
+/// A copy that takes longer than this on the host has not only been queued.
+const LONGEST_QUEUEING: Nanos = Nanos(50_000);
 
 /// The watched call that a thread is inside.
 #[derive(Default)]
 pub(super) struct InDriver {
     effect: Option<Effect>,
-    /// Only for a call that may wait, and its timestamp only if records are on or it is a sync.
+    /// Only for a call that may wait. A copy's has a timestamp only if records are on.
     began: Moment,
     stream: Option<Arc<Stream>>,
     /// Whether records were on when it began.
     is_traced: bool,
     held_up: u16,
+    kind_outside_calls: Option<WorkKind>,
     was_captured: bool,
     graph: Option<Replay>,
     /// What an instantiation has cloned so far.
@@ -37,6 +41,7 @@ impl Thread {
             return;
         }
         (self.in_driver.effect, self.in_driver.was_captured) = (Some(call.effect), false);
+        call.freed_address().inspect(|&address| self.log.write(Tick::now(), Event::Freed(address)));
         match call.effect {
             Effect::Queue(queues, _) => self.launch_begins(cupti, call, queues),
             Effect::SyncStream
@@ -46,7 +51,8 @@ impl Thread {
                 self.log_any_gap();
                 self.in_driver.began = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
             }
-            Effect::HoldDriver if cupti.is_tracing() => {
+            Effect::HoldDriver if !cupti.is_tracing() => {}
+            Effect::HoldDriver | Effect::Free(Heap::Context) => {
                 self.in_driver.began = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
             }
             Effect::BeginCapture => {
@@ -68,11 +74,27 @@ impl Thread {
         if self.in_driver.effect.take().is_none() {
             return;
         }
-        let (streams, began) = (&self.shared.streams, std::mem::take(&mut self.in_driver.began));
+        let (streams, mut began) =
+            (&self.shared.streams, std::mem::take(&mut self.in_driver.began));
 
-        let mut idle = Idle::Nothing;
+        let (mut idle, mut blocking) = (Idle::Nothing, Blocking::Sync);
         match call.effect {
-            Effect::Queue(queues, _) => self.launch_returns(cupti, call, queues, began),
+            Effect::Queue(queues, _) => {
+                self.launch_returns(cupti, call, queues, began);
+                blocking = Blocking::Unsure;
+                if queues == Queues::Transfer {
+                    (blocking, began) = self.after_transfer(cupti, call, began);
+                }
+            }
+            Effect::HoldDriver => blocking = Blocking::Unsure,
+            Effect::Free(_) => blocking = Blocking::Free,
+            // In a capture it only adds a node to the graph.
+            Effect::Allocate(Heap::Pool) if self.is_capturing => {}
+            Effect::Allocate(_) => {
+                let node = self.frames.last().map(|frame| frame.node);
+                call.allocated_block()
+                    .inspect(|&block| self.log.write(Tick::now(), Event::Allocated(block, node)));
+            }
             Effect::Record(_) if self.stream_of(call).id.kind != StreamKind::Legacy => {}
             Effect::Record(_) => {
                 self.launch_begins(cupti, call, Queues::Ordering);
@@ -105,14 +127,39 @@ impl Thread {
             _ => {}
         }
         if began.timestamp != Timestamp::UNREAD {
-            let wait =
-                Wait { began: began.tick, interval: (began.timestamp, cupti.timestamp()), idle };
+            let wait = Wait {
+                began: began.tick,
+                interval: (began.timestamp, cupti.timestamp()),
+                idle,
+                blocking,
+            };
             self.log.write(Tick::now(), Event::Wait(wait));
         }
         // Sampling less would not save what is noted in any case.
         if !self.shared.attention.is_paused() {
             self.spend(cost::CALLBACK);
         }
+    }
+
+    /// Whether a copy has blocked its thread, and then when it began on both clocks.
+    #[inline]
+    fn after_transfer(
+        &mut self,
+        cupti: &Cupti,
+        call: &DriverCall,
+        began: Moment,
+    ) -> (Blocking, Moment) {
+        let tick = Tick::now();
+        if tick.since(began.tick) <= LONGEST_QUEUEING || self.in_driver.was_captured {
+            return (Blocking::Unsure, began);
+        }
+        let timestamp = match began.timestamp {
+            Timestamp::UNREAD => {
+                Moment { tick, timestamp: cupti.timestamp() }.timestamp_at(began.tick)
+            }
+            read => read,
+        };
+        (Blocking::Copy(self.stream_of(call).id), Moment { timestamp, ..began })
     }
 
     #[inline]
@@ -130,6 +177,7 @@ impl Thread {
             self.in_driver.graph = call.executable().and_then(|it| self.replay_of(it));
         }
         self.in_driver.held_up = 0;
+        self.in_driver.kind_outside_calls = self.frames.is_empty().then(|| call.work_kind());
         if queues.is_work() && self.needs_record(&stream) && !self.presence.holds.has_tracing() {
             let began = (!cupti.is_tracing()).then(|| cupti.timestamp());
             self.hold_tracing(cupti);
@@ -137,8 +185,10 @@ impl Thread {
             self.in_driver.held_up = micros.try_into().unwrap_or(u16::MAX);
         }
         self.in_driver.is_traced = cupti.is_tracing();
-        if queues == Queues::Transfer && self.in_driver.is_traced {
-            self.in_driver.began = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
+        if queues == Queues::Transfer {
+            let timestamp =
+                if self.in_driver.is_traced { cupti.timestamp() } else { Timestamp::UNREAD };
+            self.in_driver.began = Moment { tick: Tick::now(), timestamp };
         }
         self.in_driver.stream = Some(stream);
     }
@@ -159,14 +209,18 @@ impl Thread {
             self.publish();
         }
         let has_timed_replays = self.in_driver.graph.as_ref().is_some_and(|it| it.weight > 0);
+        let has_replays =
+            self.in_driver.graph.as_ref().is_some_and(|it| !it.graph.calls.is_empty());
+        let outside = self.in_driver.kind_outside_calls.filter(|_| !has_replays);
         self.is_launch_awaited(stream.id)
+            | outside.is_some_and(|kind| self.is_outside_launch_due(kind))
             | has_timed_replays
             | (self.needs().tracing != Tracing::No)
     }
 
     #[inline]
     fn launch_returns(&mut self, cupti: &Cupti, call: &DriverCall, queues: Queues, began: Moment) {
-        let InDriver { is_traced, held_up, was_captured, .. } = self.in_driver;
+        let InDriver { is_traced, held_up, was_captured, kind_outside_calls, .. } = self.in_driver;
         let (stream, graph) = (self.in_driver.stream.take(), self.in_driver.graph.take());
 
         if let Some(stream) = stream.filter(|_| call.succeeded()) {
@@ -181,21 +235,21 @@ impl Thread {
             if was_captured {
                 self.log.write(Tick::default(), Event::Captured);
             } else {
-                let timestamp = match queues {
-                    _ if !is_traced => Timestamp::UNREAD,
+                let moment = match queues {
+                    _ if !is_traced => Moment::default(),
                     // A copy may have run by the time that it returns.
-                    Queues::Transfer => began.timestamp,
-                    _ => cupti.timestamp(),
+                    Queues::Transfer => began,
+                    _ => Moment { tick: Tick::now(), timestamp: cupti.timestamp() },
                 };
                 let launch = Launch {
                     stream: stream.id,
                     context: call.context_number(),
                     queues,
-                    timestamp,
+                    queued: moment,
                     correlation: call.correlation(),
                     buffers_lent: if is_traced { BUFFERS.lent() } else { 0 },
                     held_up,
-                    is_in_call: !self.frames.is_empty(),
+                    kind_outside_calls,
                 };
                 self.log_launch(launch, graph, stream);
             }
@@ -218,7 +272,7 @@ impl Thread {
             self.presence.set_stream(stream.id);
             self.streams.note_launch(stream);
         }
-        if launch.timestamp != Timestamp::UNREAD {
+        if launch.queued.timestamp != Timestamp::UNREAD {
             (self.shared.hooks.wake)();
             self.unbilled.0 += Nanos(records * cost::RECORD.0);
         }

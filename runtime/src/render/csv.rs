@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::{figures, text, units};
 use crate::Report;
-use crate::report::{Function, Stats};
+use crate::report::{Function, Quantity, Stats, key_of};
 
 pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut writer = csv::Writer::from_writer(out);
@@ -18,7 +18,7 @@ pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
 /// Each heading with its value, which is empty where nothing was measured.
 fn columns(function: &Function) -> Vec<(String, String)> {
     let reasons =
-        function.unmeasured.iter().map(|(reason, calls)| format!("{}={calls}", reason.key()));
+        function.unmeasured.iter().map(|(reason, calls)| format!("{}={calls}", key_of(reason)));
     let streams = function.streams.iter().map(ToString::to_string);
     let rate = |work| optional(units::per_second(work).map(f64::round));
     let counts = [
@@ -54,6 +54,12 @@ fn columns(function: &Function) -> Vec<(String, String)> {
         .chain(statistics("busy", function.busy_ns.as_ref()))
         .chain(statistics("host", function.host_ns.as_ref()))
         .chain(details.into_iter().map(owned))
+        .chain(statistics("wait", function.wait_ns.as_ref()))
+        .chain([owned(("allocated_bytes", function.allocated_bytes.to_string()))])
+        .chain(
+            Quantity::ALL
+                .map(|it| (key_of(it), optional(function.mean(it).map(|mean| mean as f32)))),
+        )
         .collect()
 }
 

@@ -138,6 +138,15 @@ pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
     (kernels.collect(), trust)
 }
 
+/// Those, or else the estimates of its heaviest.
+pub(crate) fn known_kernels(function: &Function) -> (Vec<Kernel>, Trust) {
+    if function.kernels.is_empty() {
+        (function.estimated_kernels.clone(), Trust::Estimate)
+    } else {
+        kernels(function)
+    }
+}
+
 /// Whether a call that went unmeasured for `reason` leaves GPU time out of the total.
 fn is_loss(reason: Reason) -> bool {
     !matches!(reason, Reason::NoGpuWork | Reason::Captured | Reason::SampledOut)

@@ -13,7 +13,7 @@ use crate::report::{Kernel, Nanos};
 /// The kernels of a function that get a row each. The rest share one.
 const MOST_KERNELS: usize = 10;
 /// What a line has left for a kernel's name at the deepest indent.
-const KERNEL_COLUMNS: usize = 68;
+pub(super) const KERNEL_COLUMNS: usize = 68;
 
 pub(super) struct Table {
     /// The titles of the columns after the name.
@@ -29,6 +29,8 @@ pub(super) struct Row {
     pub(super) cells: Vec<Cell>,
     /// Bytes and operations per second, if given.
     pub(super) rates: String,
+    /// A kernel's name in full.
+    pub(super) kernel: Option<String>,
 }
 
 impl Row {
@@ -161,7 +163,14 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
             Cell::of(Clock::Host.shown_stats(function).map(|stats| stats.mean), units::mean),
         ]);
     }
-    Row { kind: Kind::Function(node), depth, title, cells, rates: units::rates(function) }
+    Row {
+        kind: Kind::Function(node),
+        depth,
+        title,
+        cells,
+        rates: units::rates(function),
+        kernel: None,
+    }
 }
 
 /// The node's self time, with its kernels beneath.
@@ -173,7 +182,7 @@ fn own_rows(tree: &CallTree<'_>, node: usize, mut depth: usize) -> Vec<Row> {
             Cell::of(tree.share(time), units::percent),
         ];
         cells.extend(calls.map(|calls| Cell::time(time.0.checked_div(calls).map(Nanos))));
-        Row { kind, depth, title, cells, rates: String::new() }
+        Row { kind, depth, title, cells, rates: String::new(), kernel: None }
     };
     let mut rows = Vec::new();
     if let Some(Total { time, trust }) = tree.self_time(node) {
@@ -195,7 +204,7 @@ fn title_kernels(rows: &mut [Row]) {
     let names: Vec<&str> = kernels.iter().map(|row| row.title.as_str()).collect();
     let short = kernel_names::shorten(&names, KERNEL_COLUMNS);
     for (row, name) in kernels.into_iter().zip(short) {
-        row.title = format!("· {name}");
+        row.kernel = Some(std::mem::replace(&mut row.title, format!("· {name}")));
     }
 }
 

@@ -1,6 +1,6 @@
 //! Numbers as people read them.
 
-use crate::report::{Function, Nanos, Throughput};
+use crate::report::{Function, Nanos, Quantity, Throughput};
 
 /// Three significant digits in the unit that suits, such as `19.8 ms`.
 pub(crate) fn time(time: Nanos) -> String {
@@ -41,6 +41,37 @@ pub(crate) fn count(number: u64) -> String {
 /// Such as `1 call` or `1,520 calls`.
 pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// A mean of counts, such as `1 sync`, `0.25 syncs` or `1,520 syncs`.
+fn on_average(mean: f64, one: &str, several: &str) -> String {
+    let step = 10_f64.powf(1.0 - mean.max(1e-9).log10().floor());
+    let number = if mean < 10.0 {
+        ((mean * step).round() / step).to_string()
+    } else {
+        count(mean.round() as u64)
+    };
+    format!("{number} {}", if number == "1" { one } else { several })
+}
+
+/// Such as `120 launches a call`.
+pub(crate) fn quantity(quantity: Quantity, value: f64) -> String {
+    match quantity {
+        Quantity::LaunchesPerCall => on_average(value, "launch", "launches") + " a call",
+        Quantity::SyncsPerCall => on_average(value, "sync", "syncs") + " a call",
+        Quantity::IdleNsPerSync => mean(value) + " idle after a sync",
+        Quantity::CopiedBytesPerCall => bytes(value) + " copied a call",
+        Quantity::NsPerKernel => mean(value) + " a kernel",
+    }
+}
+
+/// Such as `4.10 kB`.
+pub(crate) fn bytes(bytes: f64) -> String {
+    if bytes < 999.5 {
+        format!("{bytes:.0} B")
+    } else {
+        scaled(bytes, &["B", "kB", "MB", "GB", "TB"])
+    }
 }
 
 /// A fraction of one as a whole percentage. Something never shows as nothing.

@@ -1,11 +1,12 @@
 //! The figures of one function.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Nanos, Reason, Shortfall, Sketch, Stats};
+use super::{ColdStart, Drift, Mean, Nanos, Quantity, Reason, Shortfall, Sketch, Stats};
 
 /// The figures of one function and label.
 ///
@@ -34,6 +35,24 @@ pub struct Function {
     pub busy_ns: Option<Stats>,
     /// Wall time of the call on the CPU.
     pub host_ns: Option<Stats>,
+    /// The part of that in which its thread was blocked on the GPU, if it ever was.
+    #[serde(default)]
+    pub wait_ns: Option<Stats>,
+    /// What its calls did, as far as that was seen.
+    #[serde(default)]
+    pub means: BTreeMap<Quantity, Mean>,
+    /// Device memory that its calls asked the driver for themselves, freed or not.
+    #[serde(default)]
+    pub allocated_bytes: u64,
+    /// What each call kept of that on average, if it piled up over the run. Otherwise zero.
+    #[serde(default)]
+    pub kept_bytes_per_call: u64,
+    /// Set if its first calls past warm-up distort its mean.
+    #[serde(default)]
+    pub cold_start: Option<ColdStart>,
+    /// Set if its GPU time changed during the run.
+    #[serde(default)]
+    pub drift: Option<Drift>,
     /// Samples read from a pair of CUDA events.
     pub event_samples: u64,
     /// Samples read from CUPTI's kernel records.
@@ -56,6 +75,9 @@ pub struct Function {
     pub streams: Vec<StreamUse>,
     /// Kernels and copies that it queued itself, past warm-up, with `GPU_TIMED_KERNELS=1`.
     pub kernels: Vec<Kernel>,
+    /// Without that setting, the heaviest of those, estimated for all its calls from the traced ones.
+    #[serde(default)]
+    pub estimated_kernels: Vec<Kernel>,
 }
 
 /// The figures of a function's warm-up calls.
@@ -125,9 +147,50 @@ pub struct Kernel {
     pub total_ns: Nanos,
 }
 
+impl Kernel {
+    const MOST_ESTIMATED: usize = 8;
+
+    pub(crate) fn merge(into: &mut Vec<Self>, others: &[Self]) {
+        for kernel in others {
+            match into.iter_mut().find(|known| known.name == kernel.name) {
+                Some(known) => {
+                    known.calls = known.calls.saturating_add(kernel.calls);
+                    known.total_ns += kernel.total_ns;
+                }
+                None => into.push(kernel.clone()),
+            }
+        }
+    }
+
+    pub(crate) fn sort(kernels: &mut [Self]) {
+        kernels.sort_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+    }
+
+    /// Scales their times down, if need be, so that they add up to no more than `most`.
+    pub(crate) fn limit(kernels: &mut [Self], most: Nanos) {
+        let all: Nanos = kernels.iter().map(|kernel| kernel.total_ns).sum();
+        for Self { total_ns, .. } in kernels.iter_mut().filter(|_| all > most) {
+            *total_ns =
+                Nanos((u128::from(total_ns.0) * u128::from(most.0) / u128::from(all.0)) as u64);
+        }
+    }
+
+    /// Names are long, and light kernels' estimates say little.
+    pub(crate) fn keep_heaviest(kernels: &mut Vec<Self>) {
+        Self::sort(kernels);
+        kernels.truncate(Self::MOST_ESTIMATED);
+    }
+}
+
 impl Function {
     /// How many sketches it can have.
-    pub(crate) const SKETCHES: usize = 7;
+    pub(crate) const SKETCHES: usize = 8;
+
+    /// `None` if it was not seen.
+    #[must_use]
+    pub fn mean(&self, quantity: Quantity) -> Option<f64> {
+        self.means.get(&quantity).map(|mean| mean.value())
+    }
 
     /// What tells it from the other entries of [`Report::functions`](super::Report::functions).
     pub(crate) fn key(&self) -> (&str, Option<&str>) {
@@ -155,8 +218,14 @@ impl Function {
 
     /// Each sketch that a function can have, in a fixed place.
     pub(crate) fn sketches(&self) -> [Option<&Sketch>; Self::SKETCHES] {
-        let all =
-            [&self.gpu_ns, &self.busy_ns, &self.host_ns, &self.warmup.gpu_ns, &self.warmup.host_ns];
+        let all = [
+            &self.gpu_ns,
+            &self.busy_ns,
+            &self.host_ns,
+            &self.wait_ns,
+            &self.warmup.gpu_ns,
+            &self.warmup.host_ns,
+        ];
         std::array::from_fn(|place| match all.get(place) {
             Some(stats) => stats.as_ref().map(|stats| &stats.sketch),
             None => Some([&self.busy_permille, &self.idle_permille][place - all.len()]),
@@ -169,6 +238,7 @@ impl Function {
             &mut self.gpu_ns,
             &mut self.busy_ns,
             &mut self.host_ns,
+            &mut self.wait_ns,
             &mut self.warmup.gpu_ns,
             &mut self.warmup.host_ns,
         ];
@@ -200,6 +270,14 @@ impl Function {
         Stats::add(&mut self.gpu_ns, other.gpu_ns.as_ref());
         Stats::add(&mut self.busy_ns, other.busy_ns.as_ref());
         Stats::add(&mut self.host_ns, other.host_ns.as_ref());
+        Stats::add(&mut self.wait_ns, other.wait_ns.as_ref());
+        for (&quantity, mean) in &other.means {
+            self.means.entry(quantity).or_default().add(mean.sum, mean.count);
+        }
+        add(&mut self.allocated_bytes, other.allocated_bytes);
+        self.kept_bytes_per_call = self.kept_bytes_per_call.max(other.kept_bytes_per_call);
+        self.cold_start = self.cold_start.max(other.cold_start);
+        self.drift = self.drift.into_iter().chain(other.drift).max_by_key(|drift| drift.size());
 
         let (warmup, theirs) = (&mut self.warmup, &other.warmup);
         Stats::add(&mut warmup.gpu_ns, theirs.gpu_ns.as_ref());
@@ -215,14 +293,8 @@ impl Function {
             }
         }
         self.streams.truncate(StreamUse::MOST_LISTED);
-        for kernel in &other.kernels {
-            match self.kernels.iter_mut().find(|known| known.name == kernel.name) {
-                Some(known) => {
-                    add(&mut known.calls, kernel.calls);
-                    known.total_ns += kernel.total_ns;
-                }
-                None => self.kernels.push(kernel.clone()),
-            }
-        }
+        Kernel::merge(&mut self.kernels, &other.kernels);
+        Kernel::merge(&mut self.estimated_kernels, &other.estimated_kernels);
+        Kernel::keep_heaviest(&mut self.estimated_kernels);
     }
 }

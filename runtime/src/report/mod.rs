@@ -4,6 +4,7 @@
 pub(crate) mod example;
 mod function;
 mod nanos;
+mod outside;
 mod reason;
 mod saved;
 mod sketch;
@@ -11,21 +12,29 @@ mod stats;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod usage;
 
 use serde::{Deserialize, Serialize};
 
 pub use function::{Function, Kernel, StreamUse, Throughput, Warmup};
 pub use nanos::Nanos;
+pub use outside::Outside;
 pub use reason::{Reason, Shortfall};
 pub use sketch::Sketch;
 pub use stats::Stats;
 pub use timeline::{CallSpan, GpuSpan, KernelSpan, Timeline};
+pub use usage::{ColdStart, Drift, Mean, PeakMemory, Quantity};
 
 pub(crate) use sketch::SketchBuilder;
 pub(crate) use stats::StatsBuilder;
 
 /// The version of the JSON format that this release writes.
 pub const FORMAT: u32 = 1;
+
+/// The name of a [`Reason`] or a [`Quantity`] in the JSON report, such as `no_stream`.
+pub(crate) fn key_of(variant: impl Serialize) -> String {
+    ser_write_json::to_string(&variant).unwrap_or_default().replace('"', "")
+}
 
 /// Everything measured so far. It prints as the summary and serialises as the JSON report.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +56,8 @@ pub struct Report {
     pub timeline: Option<Timeline>,
     /// After a merge, how long each of [`processes`](Self::processes) spent in timed functions.
     pub loads: Vec<Load>,
+    /// The GPU work that belongs to no timed call, if enough was traced to tell.
+    pub outside: Option<Outside>,
 }
 
 impl Default for Report {
@@ -60,6 +71,7 @@ impl Default for Report {
             notes: Vec::new(),
             timeline: None,
             loads: Vec::new(),
+            outside: None,
         }
     }
 }
@@ -78,6 +90,9 @@ pub struct Process {
     pub wall_ns: Nanos,
     /// The GPUs that timed calls used.
     pub devices: Vec<Device>,
+    /// Zero if launches were not watched.
+    #[serde(default)]
+    pub peak_memory: PeakMemory,
 }
 
 /// The time of one process's outermost timed calls.

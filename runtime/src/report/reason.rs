@@ -55,10 +55,3 @@ pub enum Shortfall {
     /// It was timed from kernel records, and work that has none hides where it began or ended.
     UntracedWork,
 }
-
-impl Reason {
-    /// Its name in the JSON report, such as `no_stream`.
-    pub(crate) fn key(self) -> String {
-        ser_write_json::to_string(&self).unwrap_or_default().replace('"', "")
-    }
-}

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Function, Load, Nanos, Node, Note, Process, Report, Timeline};
+use super::{Function, Load, Nanos, Node, Note, Outside, Process, Report, Timeline};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Report", expecting = "a report")]
@@ -18,6 +18,8 @@ struct Saved<'a> {
     timeline: Option<Cow<'a, Timeline>>,
     #[serde(default)]
     loads: Cow<'a, [Load]>,
+    #[serde(default)]
+    outside: Option<Cow<'a, Outside>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl Serialize for Report {
             notes: Cow::from(&self.notes),
             timeline: self.timeline.as_ref().map(Cow::Borrowed),
             loads: Cow::from(&self.loads),
+            outside: self.outside.as_ref().map(Cow::Borrowed),
         };
         saved.serialize(serializer)
     }
@@ -87,6 +90,7 @@ impl<'de> Deserialize<'de> for Report {
             notes: saved.notes.into_owned(),
             timeline: saved.timeline.map(Cow::into_owned),
             loads: saved.loads.into_owned(),
+            outside: saved.outside.map(Cow::into_owned),
         })
     }
 }

@@ -164,7 +164,7 @@ fn read_number(text: &mut &[u8]) -> Option<u64> {
 const PAGE: usize = 64;
 
 /// Takes values in constant time, and holds memory only for the ranges that occur.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct SketchBuilder {
     pages: Vec<Option<Box<[u64; PAGE]>>>,
 }
@@ -176,8 +176,8 @@ impl SketchBuilder {
     }
 
     #[inline]
-    pub(super) fn add_weighted(&mut self, value: u64, weight: u32) {
-        *self.count_mut(bucket_of(value)) += u64::from(weight);
+    pub(super) fn add_weighted(&mut self, value: u64, weight: u64) {
+        *self.count_mut(bucket_of(value)) += weight;
     }
 
     /// Unlike [`Sketch::merge`], this takes no longer the more it holds already.

@@ -67,7 +67,7 @@ impl Stats {
 }
 
 /// Takes times one by one, in bounded memory.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct StatsBuilder {
     count: u64,
     weight: u64,
@@ -116,7 +116,22 @@ impl StatsBuilder {
         let difference = time.0.wrapping_sub(self.first.0).cast_signed() as f64;
         self.sum += f64::from(weight) * difference;
         self.sum_of_squares += f64::from(weight) * difference * difference;
-        self.sketch.add_weighted(time.0, weight);
+        self.sketch.add_weighted(time.0, weight.into());
+    }
+
+    /// The same with times of zero, up to so many times that stand for so many calls in all.
+    pub(crate) fn padded_to(&self, (count, weight): (u64, u64)) -> Self {
+        let (mut padded, zeros) = (self.clone(), count.saturating_sub(self.count));
+        if self.count > 0 && zeros > 0 {
+            let weight = weight.saturating_sub(self.weight).max(zeros);
+            (padded.count, padded.calls, padded.min) = (count, count, Nanos(0));
+            padded.weight += weight;
+            padded.others.0 += weight - zeros;
+            padded.sum -= weight as f64 * self.first.0 as f64;
+            padded.sum_of_squares += weight as f64 * (self.first.0 as f64).powi(2);
+            padded.sketch.add_weighted(0, weight);
+        }
+        padded
     }
 
     pub(crate) fn build(&self) -> Option<Stats> {

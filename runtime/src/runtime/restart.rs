@@ -73,7 +73,7 @@ impl Runtime {
             cupti.flush(true);
             // SAFETY: the one context is idle, its records are flushed, and no thread is in CUDA.
             unsafe { cupti.finalize() };
-            if os::with_signals_blocked(|| cupti.subscribe::<Self>()) != 0 {
+            if os::with_signals_blocked(|| cupti.subscribe::<Self>(false)) != 0 {
                 self.note_unwatched("CUPTI did not start again; set GPU_TIMED_SAMPLE=1".to_owned());
             }
             lock(&self.ledger).forget_unclaimed_records();

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::{RUNTIME, Runtime, exit, output, periodic};
 use crate::clock::Tick;
-use crate::cuda::cupti::{BUFFERS, Cupti};
+use crate::cuda::cupti::Cupti;
 use crate::cuda::{self, Driver};
 use crate::os::{self, KeepErrno};
 use crate::probe::Thread;
@@ -98,9 +98,7 @@ fn set_up() -> bool {
             RUNTIME.note_unwatched("GPU_TIMED_WATCH is off; unset it".to_owned());
         }
     }
-    if settings.kernels {
-        BUFFERS.keep_names();
-    }
+    lock(&RUNTIME.ledger).lists_kernels = settings.kernels;
     lock(&RUNTIME.reading).events.finds_positions = settings.timeline;
     RUNTIME.ledger().reset(Tick::now(), settings.timeline);
     exit::register();

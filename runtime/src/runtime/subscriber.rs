@@ -46,7 +46,11 @@ impl Subscriber for Runtime {
             Resource::ContextCreated => _ = RUNTIME.live_contexts.fetch_add(1, Relaxed),
             Resource::ContextEnds(context) => {
                 RUNTIME.live_contexts.fetch_sub(1, Relaxed);
-                Thread::ignoring(|| RUNTIME.close_context(context));
+                Thread::ignoring(|| {
+                    RUNTIME.close_context(context);
+                    let _errno = KeepErrno::new();
+                    RUNTIME.ledger().end_context(context);
+                });
             }
             Resource::StreamEnds(stream) => {
                 Thread::ignoring(|| RUNTIME.shared.streams.close(stream));
@@ -79,7 +83,7 @@ impl Runtime {
     #[inline]
     fn prepare_for(&self, call: &DriverCall) {
         match call.effect {
-            Effect::HoldDriver => _ = self.driver_holders.fetch_add(1, Relaxed),
+            effect if effect.holds_driver() => _ = self.driver_holders.fetch_add(1, Relaxed),
             Effect::Queue(Queues::Cooperative, _) => self.prepare_for_cooperative_launch(),
             Effect::BeginCapture | Effect::Instantiate => self.may_restart.store(false, Relaxed),
             Effect::DestroyStream => self.shared.streams.close(call.stream()),
@@ -93,7 +97,7 @@ impl Runtime {
         if let Some(error) = call.fault() {
             self.fault.store(error, Relaxed);
         }
-        if matches!(call.effect, Effect::HoldDriver) || is_teardown(call.effect) {
+        if call.effect.holds_driver() || is_teardown(call.effect) {
             // Watching may have begun in the middle of the call.
             let _ = self.driver_holders.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1));
         }

@@ -8,7 +8,7 @@ use crate::Report;
 use crate::render::figures::Clock;
 use crate::render::names::Names;
 use crate::render::{headline, text};
-use crate::report::{Function, Nanos};
+use crate::report::{Function, Nanos, Quantity};
 
 pub(super) struct Comparison {
     /// The clock that `--fail-above` goes by.
@@ -28,6 +28,8 @@ pub(super) struct Change {
     /// The old and the new median.
     medians: [Option<Nanos>; 2],
     verdict: Verdict,
+    /// The counts that differ by a tenth or more, old and new.
+    counts: Vec<(Quantity, [f64; 2])>,
 }
 
 impl Change {
@@ -35,7 +37,12 @@ impl Change {
         let clock =
             if old.gpu_ns.is_some() || new.gpu_ns.is_some() { Clock::Gpu } else { Clock::Host };
         let medians = [old, new].map(|function| clock.stats(function).map(|stats| stats.p50));
-        Self { title, clock, medians, verdict: judge(old, new, clock) }
+        let counts = [Quantity::LaunchesPerCall, Quantity::SyncsPerCall].map(|quantity| {
+            let (old, new) = (old.mean(quantity)?, new.mean(quantity)?);
+            ((new - old).abs() >= 0.1 * old.max(1.0)).then_some((quantity, [old, new]))
+        });
+        let counts = counts.into_iter().flatten().collect();
+        Self { title, clock, medians, verdict: judge(old, new, clock), counts }
     }
 
     /// The rise of the median, as a fraction of the old one.

@@ -88,6 +88,13 @@ impl Comparison {
             format!("{} {word}", units::count(changes.count() as u64))
         });
         let mut remarks = vec![tally.join(", ")];
+        for change in &self.changes {
+            let title = text::clip(&change.title, LONGEST_TITLE);
+            remarks.extend(change.counts.iter().map(|&(quantity, counts)| {
+                let [old, new] = counts.map(|count| units::quantity(quantity, count));
+                format!("{title}: {new}, from {old}")
+            }));
+        }
         remarks.extend(listed("added", self.added.iter().collect()));
         remarks.extend(listed("removed", self.removed.iter().collect()));
         remarks.extend(self.warning.iter().map(|warning| format!("warning: {warning}")));

@@ -96,8 +96,14 @@ impl Sum {
         if std::mem::replace(&mut self.is_started, true) {
             let theirs: HashSet<String> = report.never_called.into_iter().collect();
             self.report.never_called.retain(|name| theirs.contains(name));
+            // It is known of all the processes, or not at all.
+            self.report.outside =
+                self.report.outside.take().zip(report.outside).map(|(mut sum, theirs)| {
+                    sum.add(theirs);
+                    sum
+                });
         } else {
-            self.report.never_called = report.never_called;
+            (self.report.never_called, self.report.outside) = (report.never_called, report.outside);
         }
     }
 

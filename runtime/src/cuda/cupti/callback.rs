@@ -1,8 +1,11 @@
 //! Decodes CUPTI's callbacks. They run inside the host's driver calls, and must not call CUDA.
 
 use std::ffi::c_void;
+use std::hash::BuildHasher;
 
-use super::calls::{Effect, StreamArgument, WATCHED_CALLS, WatchedCall};
+use rustc_hash::FxBuildHasher;
+
+use super::calls::{Effect, Heap, StreamArgument, WATCHED_CALLS, WatchedCall};
 use super::{Cupti, Functions};
 use crate::cuda::driver::is_fault;
 use crate::cuda::{ContextHandle, DeviceHandle, GraphHandle, NodeHandle, StreamHandle};
@@ -27,6 +30,14 @@ const ATTRIBUTES_IN_LAUNCH_CONFIG: usize = 40;
 const ATTRIBUTE_COUNT_IN_LAUNCH_CONFIG: usize = 48;
 const ATTRIBUTE_BYTES: usize = 72;
 const VALUE_IN_ATTRIBUTE: usize = 8;
+const GRID_IN_LAUNCH: u8 = 8;
+const FUNCTION_IN_LAUNCH_EX: u8 = 8;
+const SIZE_IN_TRANSFER: u8 = 16;
+const SIZE_IN_ALLOCATION: u8 = 8;
+const HEIGHT_IN_ALLOCATION: u8 = 24;
+const PROPERTIES_IN_ALLOCATION: u8 = 16;
+const LOCATION_IN_PROPERTIES: usize = 8;
+const ON_A_DEVICE: u32 = 1;
 
 /// Success, or a capture that was invalidated or left unjoined.
 const ENDS_A_CAPTURE: [u32; 3] = [0, 901, 904];
@@ -101,10 +112,25 @@ pub(crate) enum Resource {
     NodeEnds(NodeHandle),
 }
 
+/// Tells launches apart as far as they are likely to take different times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct WorkKind(pub(crate) u32);
+
+/// Device memory that the driver has given out.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    /// Or its handle.
+    pub(crate) address: u64,
+    pub(crate) bytes: u64,
+    pub(crate) heap: Heap,
+    /// The context that it ends with, if any.
+    pub(crate) context: Option<ContextHandle>,
+}
+
 /// A watched call in progress. Each accessor is for the effects whose parameters have that value.
 pub(crate) struct DriverCall<'a> {
     pub(crate) effect: Effect,
-
+    id: u32,
     per_thread: bool,
     data: &'a CallData,
 }
@@ -188,6 +214,28 @@ impl DriverCall<'_> {
         StreamHandle::new(handle, null_means)
     }
 
+    /// By the call, its kernel or graph, and the power of two of its grid's width or its size.
+    pub(crate) fn work_kind(&self) -> WorkKind {
+        use super::Queues::{Cooperative, Graph, Kernel, Transfer};
+        // SAFETY: each of these effects has such parameters, and a configuration starts with its grid.
+        let (what, size): (usize, usize) = unsafe {
+            match (self.effect, self.launch_config()) {
+                (Effect::Queue(Kernel | Cooperative, StreamArgument::At(40)), _) => {
+                    (self.parameter(0), self.parameter::<u32>(GRID_IN_LAUNCH) as usize)
+                }
+                (_, Some(config)) => {
+                    (self.parameter(FUNCTION_IN_LAUNCH_EX), *config.cast::<u32>() as usize)
+                }
+                (Effect::Queue(Graph, _), _) => (self.parameter(0), 0),
+                (Effect::Queue(Transfer, StreamArgument::At(24)), _) => {
+                    (0, self.parameter(SIZE_IN_TRANSFER))
+                }
+                _ => (0, 0),
+            }
+        };
+        WorkKind(FxBuildHasher.hash_one((self.id, what, size.checked_ilog2())) as u32)
+    }
+
     /// Whether it has launched a kernel that may start before the one ahead of it ends.
     #[inline]
     pub(crate) fn was_dependent_launch(&self) -> bool {
@@ -201,6 +249,38 @@ impl DriverCall<'_> {
                     && *attribute.byte_add(VALUE_IN_ATTRIBUTE) != 0
             })
         }
+    }
+
+    pub(crate) fn allocated_block(&self) -> Option<Block> {
+        let Effect::Allocate(heap) = self.effect else { return None };
+        let context = self.context().filter(|_| matches!(heap, Heap::Context | Heap::Pitched));
+        // SAFETY: each heap's calls have such parameters, and the driver has used their pointers.
+        self.succeeded().then(|| unsafe {
+            let bytes = match heap {
+                Heap::Pitched => (*self.parameter::<*const u64>(SIZE_IN_ALLOCATION))
+                    .saturating_mul(self.parameter(HEIGHT_IN_ALLOCATION)),
+                Heap::Physical
+                    if *self
+                        .parameter::<*const u32>(PROPERTIES_IN_ALLOCATION)
+                        .byte_add(LOCATION_IN_PROPERTIES)
+                        != ON_A_DEVICE =>
+                {
+                    0
+                }
+                _ => self.parameter(SIZE_IN_ALLOCATION),
+            };
+            (bytes > 0).then(|| Block {
+                address: *self.parameter::<*const u64>(0),
+                bytes,
+                heap,
+                context,
+            })
+        })?
+    }
+
+    pub(crate) fn freed_address(&self) -> Option<u64> {
+        // SAFETY: it is the first parameter.
+        matches!(self.effect, Effect::Free(_)).then(|| unsafe { self.parameter(0) })
     }
 
     /// The stream that it has created, and whether that is non-blocking.
@@ -248,12 +328,14 @@ impl DriverCall<'_> {
 }
 
 /// Returns the first status that matters.
-pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
+pub(super) fn enable(call: &Functions, subscriber: usize, with_pools: bool) -> u32 {
     // SAFETY: the subscriber is ours, and no other thread has it yet.
     let enable = |domain, id| unsafe { (call.enable_callback)(1, subscriber, domain, id) };
     // Our own markers go through that twin, and so cost no callback.
-    let is_wanted =
-        |call: WatchedCall| !(call.per_thread && matches!(call.effect, Effect::Record(_)));
+    let is_wanted = |call: WatchedCall| {
+        !(call.per_thread && matches!(call.effect, Effect::Record(_)))
+            && (with_pools || !call.effect.is_on_a_pool())
+    };
     for (id, _) in (0..).zip(&WATCHED_CALLS).filter(|(_, watched)| watched.is_some_and(is_wanted)) {
         // A CUPTI refuses the ids that are newer than it is.
         enable(DRIVER_DOMAIN, id);
@@ -283,7 +365,7 @@ pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(
         _ if data.is_null() => {}
         (DRIVER_DOMAIN, Some(&Some(WatchedCall { effect, per_thread }))) => {
             // SAFETY: this is the data of the driver domain, for the call that `id` names.
-            let call = DriverCall { effect, per_thread, data: unsafe { &*data.cast() } };
+            let call = DriverCall { effect, id, per_thread, data: unsafe { &*data.cast() } };
             if call.data.site == API_ENTER { S::call_begins(&call) } else { S::call_returns(&call) }
         }
         (RESOURCE_DOMAIN, _) => {

@@ -4,9 +4,10 @@
 //! stream and are left out, with the reasons.
 
 use Effect::{
-    AddNode, BeginCapture, CreateStream, DestroyContext, DestroyExec, DestroyGreenContext,
-    DestroyStream, EditExec, EndCapture, HoldDriver, Instantiate, Queue, QueueAnywhere, Record,
-    ReleaseDevice, ResetDevice, SyncContext, SyncEvent, SyncGivenContext, SyncStream, UpdateExec,
+    AddNode, Allocate, BeginCapture, CreateStream, DestroyContext, DestroyExec,
+    DestroyGreenContext, DestroyStream, EditExec, EndCapture, Free, HoldDriver, Instantiate, Queue,
+    QueueAnywhere, Record, ReleaseDevice, ResetDevice, SyncContext, SyncEvent, SyncGivenContext,
+    SyncStream, UpdateExec,
 };
 use Queues::{Batch, Cooperative, Graph, Kernel, Ordering, Transfer, Unrecorded};
 use StreamArgument::{At, Implicit, InConfig};
@@ -53,6 +54,19 @@ pub(crate) enum StreamArgument {
     Implicit,
 }
 
+/// Where device memory comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Heap {
+    /// Freeing it waits for all the work of its context, and holds up other threads' calls.
+    Context,
+    /// The same, in rows whose width the driver picks.
+    Pitched,
+    /// Physical memory, which may be the host's.
+    Physical,
+    /// In stream order, and in some programs as often as they launch.
+    Pool,
+}
+
 /// What a call does. From `SyncGivenContext` on, the first parameter is what it does it to.
 #[derive(Clone, Copy)]
 pub(crate) enum Effect {
@@ -65,6 +79,10 @@ pub(crate) enum Effect {
     AddNode,
     /// It may wait for the GPU, and meanwhile hold up other threads' calls.
     HoldDriver,
+    /// Its first parameter points to the address or handle that it gives, and the size follows.
+    Allocate(Heap),
+    /// Its first parameter is that address or handle.
+    Free(Heap),
     SyncEvent,
     /// It waits for the current context.
     SyncContext,
@@ -85,6 +103,18 @@ pub(crate) enum Effect {
     DestroyGreenContext,
     ResetDevice,
     ReleaseDevice,
+}
+
+impl Effect {
+    #[inline]
+    pub(crate) fn is_on_a_pool(self) -> bool {
+        matches!(self, Allocate(Heap::Pool) | Free(Heap::Pool))
+    }
+
+    #[inline]
+    pub(crate) fn holds_driver(self) -> bool {
+        matches!(self, HoldDriver | Free(Heap::Context))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -207,7 +237,6 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuCtxSynchronize 17 => SyncContext;
     cuCtxSynchronize_v2 800 => SyncGivenContext;
     cuEventSynchronize 121 => SyncEvent;
-    cuMemFree_v2 245 => HoldDriver;
     cuMemFreeHost 38 => HoldDriver;
     cuMemHostUnregister 302 => HoldDriver;
     cuArrayDestroy 89 => HoldDriver;
@@ -219,6 +248,16 @@ pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuLibraryLoadData 678 => HoldDriver;
     cuLibraryLoadFromFile 679 => HoldDriver;
     cuLibraryUnload 680 => HoldDriver;
+
+    cuMemAlloc_v2 243 => Allocate(Heap::Context);
+    cuMemAllocManaged 371 => Allocate(Heap::Context);
+    cuMemAllocPitch_v2 244 => Allocate(Heap::Pitched);
+    cuMemCreate 549 => Allocate(Heap::Physical);
+    cuMemAllocAsync 598 599 => Allocate(Heap::Pool);
+    cuMemAllocFromPoolAsync 611 612 => Allocate(Heap::Pool);
+    cuMemFree_v2 245 => Free(Heap::Context);
+    cuMemRelease 550 => Free(Heap::Physical);
+    cuMemFreeAsync 600 601 => Free(Heap::Pool);
 
     cuGraphAddNode 712 => AddNode;
     cuGraphAddNode_v2 723 => AddNode;

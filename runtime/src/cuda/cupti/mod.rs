@@ -15,9 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
 use libloading::Library;
 
-pub(crate) use callback::{DriverCall, Resource, Subscriber};
-pub(crate) use calls::{Effect, Queues};
-pub(crate) use records::{BUFFERS, Delivery, Record};
+pub(crate) use callback::{Block, DriverCall, Resource, Subscriber, WorkKind};
+pub(crate) use calls::{Effect, Heap, Queues};
+pub(crate) use records::{Activity, BUFFERS, Delivery, Record};
 
 use self::api::Api;
 use super::NodeHandle;
@@ -87,7 +87,7 @@ impl Cupti {
                 cause = format!("{} is too old for this driver", path.display());
             } else if !tried.contains(&cupti.version) {
                 tried.push(cupti.version);
-                match cupti.subscribe::<S>() {
+                match cupti.subscribe::<S>(true) {
                     0 => return Ok(cupti),
                     MULTIPLE_SUBSCRIBERS => return Err(hazards::TAKEN.to_owned()),
                     error => cause = format!("CUPTI did not start ({})", cupti.error_name(error)),
@@ -126,8 +126,8 @@ impl Cupti {
     }
 
     /// Returns CUPTI's status. After a [`finalize`](Self::finalize) that left CUPTI running, the old
-    /// subscription goes on.
-    pub(crate) fn subscribe<S: Subscriber>(&self) -> u32 {
+    /// subscription goes on. `with_pools` is whether allocations from pools get callbacks.
+    pub(crate) fn subscribe<S: Subscriber>(&self, with_pools: bool) -> u32 {
         if self.is_subscribed() {
             if self.subscribed_in.load(Ordering::Relaxed) != std::process::id() {
                 self.refuse_tracing(FORKED_WHILE_SHARED.to_owned());
@@ -144,7 +144,7 @@ impl Cupti {
         if !is_shared {
             self.api.shrink_device_buffers(handle);
         }
-        let mut status = callback::enable(&self.call, handle);
+        let mut status = callback::enable(&self.call, handle, with_pools);
         if status == 0 {
             status = self.api.register_buffers::<S>(handle);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::FxHashSet;
@@ -35,7 +35,17 @@ pub(crate) struct Record {
     pub(crate) device: DeviceHandle,
     /// Zero outside a graph.
     pub(crate) graph_node: u64,
-    pub(crate) name: Option<Arc<str>>,
+    pub(crate) name: Arc<str>,
+    pub(crate) activity: Activity,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Activity {
+    #[default]
+    Kernel,
+    /// Of so many bytes.
+    Copy(u64),
+    Memset,
 }
 
 /// What has come back since the last delivery.
@@ -59,8 +69,6 @@ pub(crate) struct Buffers {
     lent: AtomicU32,
     /// The length of [`State::out`].
     out: AtomicUsize,
-    /// Kernel names are copied out of the records only if they will be shown.
-    keeps_names: AtomicBool,
     state: Mutex<State>,
     names: Mutex<FxHashSet<Arc<str>>>,
 }
@@ -74,10 +82,6 @@ struct State {
 }
 
 impl Buffers {
-    pub(crate) fn keep_names(&self) {
-        self.keeps_names.store(true, Ordering::Relaxed);
-    }
-
     /// How many CUPTI has asked for so far.
     #[inline]
     pub(crate) fn lent(&self) -> u32 {
@@ -138,10 +142,9 @@ pub(super) unsafe extern "C" fn on_request<S: Subscriber>(
 /// CUPTI must be handing the buffer back, with `used` bytes filled.
 pub(super) unsafe fn on_complete<S: Subscriber>(start: *mut u8, used: usize) {
     S::with_cupti(|cupti| {
-        let with_names = BUFFERS.keeps_names.load(Ordering::Relaxed);
         let mut records = Vec::new();
         // SAFETY: it is only given what CUPTI says is a record.
-        let keep = |record| records.extend(unsafe { read(record, with_names) });
+        let keep = |record| records.extend(unsafe { read(record) });
         let status = match used {
             0 => NO_MORE_RECORDS,
             // SAFETY: the caller's promise.
@@ -173,7 +176,7 @@ pub(super) unsafe fn on_complete<S: Subscriber>(start: *mut u8, used: usize) {
 /// # Safety
 ///
 /// `record` must point to an activity record.
-unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
+unsafe fn read(record: *const u8) -> Option<Record> {
     // SAFETY: every offset below lies inside a record of the kind that it is used for.
     let word = |offset| unsafe { record.add(offset).cast::<u32>().read_unaligned() };
     // SAFETY: as above.
@@ -186,7 +189,7 @@ unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
         _ => return None,
     };
     let intern = |name: &str| BUFFERS.intern(name);
-    let name = with_name.then(|| match kind {
+    let name = match kind {
         CONCURRENT_KERNEL => {
             let name = std::ptr::with_exposed_provenance::<c_char>(long(104) as usize);
             let name = if name.is_null() {
@@ -205,7 +208,12 @@ unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
             10 => "copy between devices",
             _ => "copy within device",
         }),
-    });
+    };
+    let activity = match kind {
+        CONCURRENT_KERNEL => Activity::Kernel,
+        MEMSET => Activity::Memset,
+        _ => Activity::Copy(long(8)),
+    };
     let (start, end) = (long(16), long(24));
     Some(Record {
         correlation: word(correlation),
@@ -213,5 +221,6 @@ unsafe fn read(record: *const u8, with_name: bool) -> Option<Record> {
         device: DeviceHandle(word(device)),
         graph_node: long(graph_node),
         name,
+        activity,
     })
 }

@@ -46,6 +46,13 @@ fn a_slow_query_does_not_hide_that_a_wait_held_the_call_back() {
 }
 
 #[test]
+fn a_copy_that_blocks_does_not_move_the_start_of_a_call_that_had_not_read_the_clock() {
+    let mut s = Script::new();
+    s.begin("f", Events).launch(B, Queues::Transfer, &[(900, true)]).end();
+    assert_eq!(gpu(at(&s.report(), "f")), Some(900));
+}
+
+#[test]
 fn streams_that_overlap_count_once_even_if_events_saw_only_one() {
     for method in [Events, Records] {
         let report = Script::new().begin("f", method).kernel(A, 100).kernel(B, 300).end().report();

@@ -42,7 +42,7 @@ pub(super) fn all(
     names: &Names<'_>,
     subjects: &mut Subjects<'_>,
 ) -> Vec<View> {
-    // This comes first, since the call tree's rows find their kernels by title.
+    // This comes first, since the call tree's rows find their kernels among its subjects.
     let kernels = (tree.clock == Clock::Gpu).then(|| by_kernel(tree, subjects));
     let views = [call_tree(tree, names, subjects), by_self_time(report, tree, subjects)];
     views.into_iter().chain(kernels).collect()
@@ -56,9 +56,7 @@ fn call_tree(tree: &CallTree<'_>, names: &Names<'_>, subjects: &Subjects<'_>) ->
         let subject = match row.kind {
             Kind::Function(node) => Some(node),
             Kind::SelfTime => above.last().copied().flatten(),
-            Kind::Kernel => {
-                row.title.strip_prefix("· ").and_then(|name| subjects.kernel_titled(name))
-            }
+            Kind::Kernel => row.kernel.and_then(|name| subjects.known_kernel(&name)),
         };
         above.push(subject);
         let is_part = !matches!(row.kind, Kind::Function(_));
@@ -138,7 +136,7 @@ fn queues_nothing(function: &Function) -> bool {
 fn by_kernel(tree: &CallTree<'_>, subjects: &mut Subjects<'_>) -> View {
     let mut parts: BTreeMap<usize, Vec<Part>> = BTreeMap::new();
     for (node, function) in tree.nodes.iter().map(|node| &node.function).enumerate() {
-        let (kernels, trust) = figures::kernels(function);
+        let (kernels, trust) = figures::known_kernels(function);
         for kernel in kernels {
             let time = Some(Total { time: kernel.total_ns, trust });
             let part = Part { node, calls: kernel.calls, time };

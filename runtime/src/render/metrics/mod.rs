@@ -6,7 +6,7 @@ use metrics::{Label, counter, describe_counter, describe_gauge, gauge};
 
 use super::figures::{self, Clock};
 use crate::Report;
-use crate::report::{Function, Nanos, Reason};
+use crate::report::{Function, Nanos, Reason, key_of};
 
 const CALLS: &str = "gpu_timed_calls_total";
 const WARMUP_CALLS: &str = "gpu_timed_warmup_calls_total";
@@ -16,6 +16,8 @@ const GPU_TIME: &str = "gpu_timed_gpu_nanoseconds_total";
 const HOST_SAMPLES: &str = "gpu_timed_host_samples_total";
 const HOST_TIME: &str = "gpu_timed_host_nanoseconds_total";
 const GPU_QUANTILE: &str = "gpu_timed_gpu_seconds";
+const WAIT_TIME: &str = "gpu_timed_wait_nanoseconds_total";
+const ALLOCATED: &str = "gpu_timed_allocated_bytes_total";
 const BUSY: &str = "gpu_timed_busy_ratio";
 
 /// Turns successive reports into counters that never fall, and gauges.
@@ -73,7 +75,7 @@ impl Publisher {
     fn count(&mut self, function: &Function) {
         let mut set = |name, reason: Option<Reason>, value: u64| {
             let mut labels = labels(function);
-            labels.extend(reason.map(|reason| Label::new("reason", reason.key())));
+            labels.extend(reason.map(|reason| Label::new("reason", key_of(reason))));
             let series = self.series.entry((name, labels)).or_default();
             series.since_reset = series.since_reset.max(value);
         };
@@ -86,6 +88,10 @@ impl Publisher {
                 set(samples, None, stats.count);
                 set(time, None, stats.total.0);
             }
+        }
+        function.wait_ns.as_ref().inspect(|wait| set(WAIT_TIME, None, wait.total.0));
+        if function.allocated_bytes > 0 {
+            set(ALLOCATED, None, function.allocated_bytes);
         }
         for (&reason, &calls) in &function.unmeasured {
             // Such calls will still be measured, and a counter could not take them back.
@@ -107,6 +113,9 @@ fn set_gauges(function: &Function) {
     if let Some(busy) = figures::busy(function) {
         gauge!(BUSY, labels(function)).set(busy);
     }
+    for (quantity, mean) in &function.means {
+        gauge!(format!("gpu_timed_{}", key_of(quantity)), labels(function)).set(mean.value());
+    }
 }
 
 fn labels(function: &Function) -> Vec<Label> {
@@ -122,6 +131,8 @@ fn describe() {
     describe_counter!(GPU_TIME, "GPU time of those calls");
     describe_counter!(HOST_SAMPLES, "Calls with a host time");
     describe_counter!(HOST_TIME, "Host time of those calls");
+    describe_counter!(WAIT_TIME, "The part of that in which they were blocked on the GPU");
+    describe_counter!(ALLOCATED, "Device memory that the calls asked the driver for");
     describe_gauge!(GPU_QUANTILE, "GPU time of a call, since the start or the last reset");
     describe_gauge!(BUSY, "Part of a typical call in which the GPU was working");
 }

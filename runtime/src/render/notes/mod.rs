@@ -1,5 +1,8 @@
 //! What the table cannot say. One note covers all the functions that it applies to.
 
+mod causes;
+mod kernels;
+mod memory;
 mod reasons;
 mod streams;
 
@@ -45,11 +48,22 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
         notes.replays(),
         notes.warmup(),
         notes.never_called(),
+        notes.waits(),
+        notes.memory(),
     ];
     let causes = report.notes.iter().map(|note| text::plain(&note.text));
-    let warnings = [notes.all_warmup(), notes.host_bound(), timeline_cut(report)];
+    let warnings = [
+        notes.all_warmup(),
+        notes.cold_starts(),
+        notes.drifts(),
+        notes.host_bound(),
+        notes.stalls(),
+        notes.outside(),
+        notes.leaks(),
+        timeline_cut(report),
+    ];
     let remark = |is_warning| move |text| Remark { text, is_warning };
-    (facts.into_iter().flatten().map(remark(false)))
+    (facts.into_iter().flatten().chain(notes.heaviest_kernels()).map(remark(false)))
         .chain(notes.unmeasured())
         .chain(notes.lower_bounds().map(remark(true)))
         .chain(warnings.into_iter().flatten().chain(causes).map(remark(true)))
@@ -145,26 +159,6 @@ impl Notes<'_> {
                 self.titles(&cold)
             )
         })
-    }
-
-    fn host_bound(&self) -> Option<String> {
-        let bound: Vec<_> = (self.functions.iter())
-            .filter_map(|&function| {
-                Some((self.title(function), units::percent(figures::host_bound(function)?)))
-            })
-            .collect();
-        let finding = match &bound[..] {
-            [] => return None,
-            [(title, idle)] => format!("{title} is host-bound: the GPU was idle for {idle} of it"),
-            _ => {
-                let described =
-                    bound.iter().map(|(title, idle)| format!("{title} (GPU idle for {idle})"));
-                format!("host-bound: {}", text::list(described, MOST_NAMED))
-            }
-        };
-        Some(format!(
-            "{finding}. Faster kernels will not help; cut host work and syncs, batch more, or use a CUDA graph."
-        ))
     }
 
     fn never_called(&self) -> Option<String> {

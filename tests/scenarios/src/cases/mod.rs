@@ -7,6 +7,7 @@ mod callback_order;
 mod captures;
 mod cupti_hazards;
 mod cupti_versions;
+mod diagnosis;
 mod driver;
 mod exits;
 mod faults;
@@ -62,6 +63,7 @@ pub fn all() -> Suite {
         parents::add,
         meaning::add,
         verdicts::add,
+        diagnosis::add,
         graphs::add,
         captures::add,
         learning::add,

@@ -5,13 +5,13 @@ mod delivery;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crate::clock::{Interval, Tick, Timestamp};
-use crate::cuda::cupti::{Queues, Record};
+use crate::clock::{Interval, Moment, Tick, Timestamp};
+use crate::cuda::cupti::{Queues, Record, WorkKind};
 use crate::cuda::{DeviceHandle, EventReading, StreamId, StreamKind, StreamLabel};
 use crate::ledger::{Ledger, PartKey};
 use crate::log::{
-    Amounts, Begin, CallId, CapturedCall, End, Entry, Event, Executable, ExecutableNode, Idle,
-    Launch, Logs, Method, NodeKind, Opening, Replay, ThreadId, Wait, Writer,
+    Amounts, Begin, Blocking, CallId, CapturedCall, End, Entry, Event, Executable, ExecutableNode,
+    Idle, Launch, Logs, Method, NodeKind, Opening, Replay, ThreadId, Wait, Writer,
 };
 use crate::report::{Nanos, Reason};
 use crate::tree::{Destination, Name, Node, Tree};
@@ -197,13 +197,21 @@ impl Script {
             stream: on,
             context: 1,
             queues,
-            timestamp: if self.is_tracing { stamp(self.now) } else { Timestamp::UNREAD },
+            queued: if self.is_tracing {
+                Moment { tick: Tick(self.now), timestamp: stamp(self.now) }
+            } else {
+                Moment::default()
+            },
             correlation: self.launches,
             // With a buffer each, launches can complete one by one.
             buffers_lent: self.launches,
             held_up: 0,
-            is_in_call: self.depth() > 0,
+            kind_outside_calls: (self.depth() == 0).then_some(WorkKind(on.number)),
         };
+        if queues == Queues::Transfer {
+            // As with pageable memory.
+            self.now = self.free(on);
+        }
         self.log(Event::Launch(launch))
     }
 
@@ -241,7 +249,7 @@ impl Script {
         let began = self.now;
         self.now = self.free(stream).max(began);
         let (interval, idle) = ((stamp(began), stamp(self.now)), Idle::Stream(stream.number));
-        self.log(Event::Wait(Wait { began: Tick(began), interval, idle }))
+        self.log(Event::Wait(Wait { began: Tick(began), interval, idle, blocking: Blocking::Sync }))
     }
 
     pub(super) fn close(&mut self, stream: StreamId) -> &mut Self {

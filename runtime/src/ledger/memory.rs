@@ -1,0 +1,128 @@
+//! The device memory that the program has from the driver.
+
+use rustc_hash::FxHashMap;
+
+use super::figures::Figures;
+use crate::clock::Tick;
+use crate::cuda::ContextHandle;
+use crate::cuda::cupti::{Block, Heap};
+use crate::limits;
+use crate::report::PeakMemory;
+use crate::tree::Node;
+
+/// Fewer blocks than this are no sign of a leak.
+const LEAST_GROWTH: u64 = 10;
+
+struct Held {
+    block: Block,
+    /// The function that allocated it, and when.
+    by: Option<(&'static Node, Tick)>,
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    by_address: FxHashMap<u64, Held>,
+    bytes: u64,
+    pub(super) peak: PeakMemory,
+    /// Past the budget, memory from pools comes and goes unseen.
+    ignores_pools: bool,
+}
+
+impl Memory {
+    pub(super) fn allocate(
+        &mut self,
+        block: Block,
+        by: Option<(&'static Node, Tick)>,
+        figures: &mut Figures,
+    ) {
+        self.free(block.address, figures);
+        let is_kept = !(block.heap == Heap::Pool && self.ignores_pools)
+            && self.by_address.len() < limits::MEMORY_BLOCKS;
+        if let Some((node, _)) = by.filter(|&(_, at)| at >= figures.since) {
+            figures.tally_of(node).memory.add(block, is_kept);
+        }
+        if is_kept {
+            self.by_address.insert(block.address, Held { block, by });
+            self.bytes = self.bytes.saturating_add(block.bytes);
+        }
+        self.peak.bytes = self.peak.bytes.max(self.bytes);
+        self.peak.is_lower_bound |= !is_kept;
+    }
+
+    pub(super) fn free(&mut self, address: u64, figures: &mut Figures) {
+        let Some(Held { block, by }) = self.by_address.remove(&address) else { return };
+        self.bytes = self.bytes.saturating_sub(block.bytes);
+        // It lasts for as long as it is mapped.
+        self.peak.is_lower_bound |= block.heap == Heap::Physical;
+        if let Some((node, _)) = by.filter(|&(_, at)| at >= figures.since) {
+            let held = &mut figures.tally_of(node).memory.held;
+            *held = (held.0.saturating_sub(block.bytes), held.1 - 1);
+        }
+    }
+
+    /// Returns whether there was any such block.
+    fn free_all(&mut self, is_gone: impl Fn(Block) -> bool, figures: &mut Figures) -> bool {
+        let gone = self.by_address.values().map(|held| held.block).filter(|&block| is_gone(block));
+        let gone: Vec<_> = gone.collect();
+        for block in &gone {
+            self.free(block.address, figures);
+        }
+        !gone.is_empty()
+    }
+
+    pub(super) fn end_context(&mut self, context: ContextHandle, figures: &mut Figures) {
+        self.free_all(|block| block.context == Some(context), figures);
+    }
+
+    pub(super) fn ignore_pools(&mut self, figures: &mut Figures) {
+        self.ignores_pools = true;
+        self.peak.is_lower_bound |= self.free_all(|block| block.heap == Heap::Pool, figures);
+    }
+
+    pub(super) fn reset_peak(&mut self) {
+        self.peak.bytes = self.bytes;
+    }
+}
+
+/// What one function has allocated itself.
+#[derive(Default)]
+pub(super) struct Allocations {
+    direct: u64,
+    pooled: u64,
+    /// Bytes and blocks that have not been freed, now and at the most.
+    held: (u64, u64),
+    most_held: (u64, u64),
+    /// How often it had been called when the budget was exceeded.
+    pub(super) calls_within_budget: Option<u64>,
+}
+
+impl Allocations {
+    fn add(&mut self, block: Block, is_kept: bool) {
+        let sum = if block.heap == Heap::Pool { &mut self.pooled } else { &mut self.direct };
+        *sum = sum.saturating_add(block.bytes);
+        if is_kept {
+            self.held = (self.held.0.saturating_add(block.bytes), self.held.1 + 1);
+            self.most_held = self.most_held.max(self.held);
+        }
+    }
+
+    fn calls_seen(&self, calls: u64) -> u64 {
+        self.calls_within_budget.filter(|&seen| seen > 0 && self.pooled > 0).unwrap_or(calls)
+    }
+
+    /// Calls past the budget are taken to use the pools as the earlier ones did.
+    pub(super) fn bytes(&self, calls: u64) -> u64 {
+        let scale = calls.max(1) as f64 / self.calls_seen(calls).max(1) as f64;
+        self.direct.saturating_add((self.pooled as f64 * scale) as u64)
+    }
+
+    /// What each call kept on average, if the blocks piled up with the calls.
+    pub(super) fn kept_per_call(&self, calls: u64) -> u64 {
+        let ((bytes, blocks), calls) = (self.most_held, self.calls_seen(calls));
+        if calls >= LEAST_GROWTH && blocks >= LEAST_GROWTH.max(calls / 2) {
+            bytes / calls
+        } else {
+            0
+        }
+    }
+}
