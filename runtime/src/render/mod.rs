@@ -1,5 +1,6 @@
 //! The outputs: plain functions of a [`Report`](crate::Report).
 
+mod bandwidth;
 mod colour;
 mod cpp_name;
 mod csv;

@@ -51,7 +51,7 @@ fn write(report: &Report, colour: bool, rows: Rows) -> String {
     page.paragraph(BOLD, &format!("gpu-timed: {}", headline(report)));
     if !report.tree.is_empty() {
         page.end_line();
-        let mut table = Table::new(&tree, &names);
+        let mut table = Table::new(&tree, &names).with_shares_of_peak(report, &tree);
         let left_out = if rows == Rows::All { 0 } else { heaviest_rows::fold(&mut table, &tree) };
         page.table(&table);
         if left_out > 0 {

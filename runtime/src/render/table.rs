@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::figures::{self, Clock, Total, Trust};
 use super::names::Names;
 use super::tree::CallTree;
-use super::{kernel_names, units};
+use super::{bandwidth, kernel_names, units};
+use crate::Report;
 use crate::report::{Kernel, Nanos};
 
 /// The kernels of a function that get a row each. The rest share one.
@@ -109,6 +110,17 @@ impl Table {
         Self { headings: headings.into_iter().map(str::to_owned).collect(), rows }
     }
 
+    /// Sets each rate of bytes against the peak of the GPU in `report`, where that applies.
+    pub(super) fn with_shares_of_peak(mut self, report: &Report, tree: &CallTree<'_>) -> Self {
+        for row in &mut self.rows {
+            if let Kind::Function(node) = row.kind {
+                let share = bandwidth::share_of_peak(report, tree, node);
+                row.rates = units::rates(&tree.nodes[node].function, share);
+            }
+        }
+        self
+    }
+
     /// The lines that lead to each row, one piece for each level, such as `│  ` and `├─ `.
     pub(super) fn guides(&self) -> Vec<Vec<&'static str>> {
         // From the bottom up, it is known at which depths a sibling is still to come.
@@ -161,7 +173,7 @@ fn function_row(tree: &CallTree<'_>, names: &Names<'_>, node: usize, depth: usiz
             Cell::of(Clock::Host.shown_stats(function).map(|stats| stats.mean), units::mean),
         ]);
     }
-    Row { kind: Kind::Function(node), depth, title, cells, rates: units::rates(function) }
+    Row { kind: Kind::Function(node), depth, title, cells, rates: units::rates(function, None) }
 }
 
 /// The node's self time, with its kernels beneath.

@@ -57,9 +57,11 @@ pub(crate) fn per_second(work: Option<Throughput>) -> Option<f64> {
     work.map(|work| work.amount * 1e9 / work.gpu_ns.0 as f64).filter(|rate| rate.is_finite())
 }
 
-/// Such as `412 GB/s, 48.0 TFLOP/s`, or nothing if the function gave neither amount.
-pub(crate) fn rates(function: &Function) -> String {
-    let kinds = [(function.bytes, "B/s"), (function.flops, "FLOP/s")];
+/// Such as `412 GB/s (9% of peak), 48.0 TFLOP/s`, or nothing if the function gave neither amount.
+pub(crate) fn rates(function: &Function, share_of_peak: Option<f64>) -> String {
+    let share = share_of_peak.map(|share| format!(" ({} of peak)", percent(share)));
+    let bytes_unit = format!("B/s{}", share.unwrap_or_default());
+    let kinds = [(function.bytes, &*bytes_unit), (function.flops, "FLOP/s")];
     let rates = kinds.into_iter().filter_map(|(work, unit)| {
         Some(scaled(per_second(work)?, &["", "k", "M", "G", "T", "P", "E"]) + unit)
     });

@@ -86,8 +86,11 @@ pub(crate) fn report(nodes: impl IntoIterator<Item = (Option<usize>, Function)>)
         }
         report.tree.push(Node { parent, function, ..Node::default() });
     }
-    let devices = (report.functions.iter().any(|function| function.samples > 0))
-        .then(|| Device { ordinal: 0, name: "Test GPU".to_owned() });
+    let devices = (report.functions.iter().any(|function| function.samples > 0)).then(|| Device {
+        ordinal: 0,
+        name: "Test GPU".to_owned(),
+        ..Device::default()
+    });
     report.processes.push(Process {
         host: "node".to_owned(),
         pid: 100,

@@ -1,5 +1,6 @@
 //! The one value that every output is made from. It knows nothing of CUDA.
 
+mod device;
 #[cfg(test)]
 pub(crate) mod example;
 mod function;
@@ -14,6 +15,7 @@ mod timeline;
 
 use serde::{Deserialize, Serialize};
 
+pub use device::Device;
 pub use function::{Function, Kernel, StreamUse, Throughput, Warmup};
 pub use nanos::Nanos;
 pub use reason::{Reason, Shortfall};
@@ -88,16 +90,6 @@ pub struct Load {
     pub gpu_ns: Nanos,
     /// On the CPU.
     pub host_ns: Nanos,
-}
-
-/// A GPU.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Device {
-    /// Its number in the process.
-    pub ordinal: u32,
-    /// Its product name.
-    pub name: String,
 }
 
 /// A function as reached through one chain of callers.

@@ -123,8 +123,12 @@ impl Runtime {
 
     fn device(&self, ordinal: u32) -> Device {
         let known = self.shared.driver.get().and_then(|driver| driver.known_devices());
-        let name = known.and_then(|devices| devices.get(ordinal as usize)?.name.clone());
-        Device { ordinal, name: name.unwrap_or_else(|| format!("GPU {ordinal}")) }
+        let known = known.and_then(|devices| devices.get(ordinal as usize));
+        Device {
+            ordinal,
+            name: known.and_then(|it| it.name.clone()).unwrap_or_else(|| format!("GPU {ordinal}")),
+            peak_bytes_per_second: known.and_then(|it| it.peak_bytes_per_second),
+        }
     }
 
     fn notes(&self) -> Vec<Note> {

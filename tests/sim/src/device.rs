@@ -81,11 +81,16 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, length: u32, device: Dev
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(out: Out<u32>, attribute: u32, device: Device) -> Code {
     const INTEGRATED: u32 = 18;
+    const MEMORY_KILOHERTZ: u32 = 36;
+    const MEMORY_BUS_BITS: u32 = 37;
     const CAPABILITY_MAJOR: u32 = 75;
     const CAPABILITY_MINOR: u32 = 76;
     const MPS_ENABLED: u32 = 133;
     let value = match attribute {
         INTEGRATED => knobs().is_integrated.into(),
+        // Those of an H100.
+        MEMORY_KILOHERTZ => 2_619_000,
+        MEMORY_BUS_BITS => 5120,
         CAPABILITY_MAJOR => knobs().capability / 10,
         CAPABILITY_MINOR => knobs().capability % 10,
         MPS_ENABLED => knobs().has_mps.into(),

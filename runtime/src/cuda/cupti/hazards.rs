@@ -125,8 +125,7 @@ mod tests {
     #[test]
     fn each_gpu_needs_a_cupti_of_its_time() {
         let fits = |version, compute_capability| {
-            needs(version, &Device { name: None, compute_capability, is_under_mps: false })
-                .is_none()
+            needs(version, &Device { compute_capability, ..Device::default() }).is_none()
         };
         assert!(fits(28, (7, 0)) && !fits(130_001, (7, 0)) && fits(130_001, (7, 5)));
         assert!(fits(24, (9, 0)) && !fits(24, (12, 0)) && fits(26, (10, 0)));

@@ -1,3 +1,4 @@
+mod bandwidth;
 mod files;
 mod folding;
 mod forms;

@@ -7,6 +7,7 @@ mod callback_order;
 mod captures;
 mod cupti_hazards;
 mod cupti_versions;
+mod devices;
 mod driver;
 mod exits;
 mod faults;
@@ -69,6 +70,7 @@ pub fn all() -> Suite {
         faults::add,
         signals::add,
         unavailable::add,
+        devices::add,
         settings::add,
         timeline::add,
         random::add,
