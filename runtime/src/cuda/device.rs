@@ -15,6 +15,7 @@ const MPS_ENABLED: u32 = 133;
 #[derive(Default)]
 pub(crate) struct Device {
     pub(crate) name: Option<String>,
+    pub(crate) uuid: Option<[u8; 16]>,
     pub(crate) peak_bytes_per_second: Option<u64>,
     pub(super) compute_capability: (u32, u32),
     pub(super) is_under_mps: bool,
@@ -52,6 +53,7 @@ impl Driver {
         let peak = peak_bandwidth(attribute(MEMORY_CLOCK_RATE), attribute(GLOBAL_MEMORY_BUS_WIDTH));
         Device {
             name: name.map(|name| name.to_string_lossy().into_owned()),
+            uuid: self.uuid(device),
             // An integrated GPU shares the host's memory, of which these two say too little.
             peak_bytes_per_second: peak.filter(|_| attribute(INTEGRATED) == 0),
             compute_capability: (
@@ -60,6 +62,12 @@ impl Driver {
             ),
             is_under_mps: attribute(MPS_ENABLED) != 0,
         }
+    }
+
+    fn uuid(&self, device: DeviceHandle) -> Option<[u8; 16]> {
+        let (get_uuid, mut uuid) = (self.device_get_uuid?, [0; 16]);
+        // SAFETY: the pointer is to a local of the size of a `CUuuid`.
+        (unsafe { get_uuid(&raw mut uuid, device) } == 0).then_some(uuid)
     }
 }
 

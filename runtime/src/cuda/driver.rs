@@ -57,6 +57,7 @@ pub(crate) struct Driver {
     pub(super) call: Functions,
     /// From CUDA 12.5 on.
     ctx_record_event: Option<unsafe extern "C" fn(ContextHandle, EventHandle) -> u32>,
+    pub(super) device_get_uuid: Option<unsafe extern "C" fn(*mut [u8; 16], DeviceHandle) -> u32>,
     /// The CUDA version that it supports, as 1000 × major + 10 × minor.
     pub(super) version: u32,
     pub(super) devices: OnceLock<Vec<Device>>,
@@ -90,9 +91,14 @@ impl Driver {
                 // SAFETY: the field has the function's signature from the C header.
                 let ctx_record_event =
                     unsafe { library::find(library, &["cuCtxRecordEvent"]) }.ok();
+                // Under MIG the first names the whole GPU, which is what gets throttled.
+                let uuid_names = ["cuDeviceGetUuid", "cuDeviceGetUuid_v2"];
+                // SAFETY: the field has the signature that both have in the C header.
+                let device_get_uuid = unsafe { library::find(library, &uuid_names) }.ok();
                 Ok(Self {
                     call,
                     ctx_record_event,
+                    device_get_uuid,
                     version,
                     devices,
                     contexts,

@@ -5,7 +5,7 @@ use super::units;
 use crate::Report;
 use crate::report::{Function, Nanos};
 
-/// Of PCIe 5, in bytes a second.
+/// Of PCI Express 5, in bytes a second.
 const HOST_LINK_RATE: f64 = 64e9;
 /// The copies that go at the pace of a link, as they are listed among the kernels.
 const LINK_COPIES: [&str; 4] =

@@ -15,7 +15,7 @@ mod timeline;
 
 use serde::{Deserialize, Serialize};
 
-pub use device::Device;
+pub use device::{Device, Throttle, Throttling};
 pub use function::{Function, Kernel, StreamUse, Throughput, Warmup};
 pub use nanos::Nanos;
 pub use reason::{Reason, Shortfall};

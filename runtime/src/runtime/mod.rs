@@ -12,6 +12,8 @@ mod restart;
 mod round;
 mod start;
 mod subscriber;
+mod throttle_tally;
+mod throttling;
 mod worker;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -21,6 +23,7 @@ pub use reports::{report, reset};
 pub(crate) use start::enabled;
 
 use self::round::Reading;
+use self::throttling::ThrottleWatch;
 use self::worker::Worker;
 use crate::clock::Tick;
 use crate::cuda::MarkerPair;
@@ -38,6 +41,7 @@ struct Runtime {
     ledger: Mutex<Ledger<MarkerPair>>,
     reading: Mutex<Reading>,
     worker: Worker,
+    throttling: ThrottleWatch,
     /// How many of the host's threads are in a call that may hold up everybody's use of the driver.
     driver_holders: AtomicUsize,
     /// The error of a kernel's fault that the host has met since the last round, or zero.
@@ -66,6 +70,7 @@ impl Runtime {
             shared,
             reading: Mutex::new(Reading::new()),
             worker: Worker::default(),
+            throttling: ThrottleWatch::default(),
             driver_holders: AtomicUsize::new(0),
             fault: AtomicU32::new(0),
             may_restart: AtomicBool::new(false),

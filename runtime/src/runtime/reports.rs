@@ -9,7 +9,7 @@ use super::{RUNTIME, Runtime};
 use crate::clock::Tick;
 use crate::cuda::Context;
 use crate::probe::Thread;
-use crate::report::{Device, Note, Report, Topic};
+use crate::report::{Device, Note, Report, Throttling, Topic};
 use crate::settings::{rank, settings};
 use crate::sync::lock;
 use crate::{cuda, os};
@@ -68,6 +68,7 @@ pub fn reset() {
         return;
     }
     RUNTIME.shared.budget.renew_exact_calls(Tick::now());
+    Thread::ignoring(|| RUNTIME.throttling.reset());
     let reset = || RUNTIME.ledger().reset(Tick::now(), settings().timeline);
     #[cfg(feature = "metrics")]
     let reset = || super::metrics::publish_around(reset);
@@ -102,6 +103,7 @@ impl Runtime {
 
     pub(super) fn report(&self, with_timeline: bool) -> Report {
         let no_cuda = why_no_cuda();
+        let mut throttling = self.throttling.figures();
         let snapshot = self.ledger().snapshot(Tick::now(), with_timeline);
         let mut report = snapshot.into_report(no_cuda.is_none());
         report.never_called.retain(|name| settings().filter.admits(name));
@@ -116,18 +118,20 @@ impl Runtime {
         for process in &mut report.processes {
             (process.host, process.pid, process.rank) =
                 (os::host_name(), std::process::id(), rank());
-            process.devices = ordinals.iter().map(|&ordinal| self.device(ordinal)).collect();
+            process.devices =
+                ordinals.iter().map(|&it| self.device(it, throttling.remove(&it))).collect();
         }
         report
     }
 
-    fn device(&self, ordinal: u32) -> Device {
+    fn device(&self, ordinal: u32, throttling: Option<Throttling>) -> Device {
         let known = self.shared.driver.get().and_then(|driver| driver.known_devices());
         let known = known.and_then(|devices| devices.get(ordinal as usize));
         Device {
             ordinal,
             name: known.and_then(|it| it.name.clone()).unwrap_or_else(|| format!("GPU {ordinal}")),
             peak_bytes_per_second: known.and_then(|it| it.peak_bytes_per_second),
+            throttling,
         }
     }
 

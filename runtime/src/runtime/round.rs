@@ -52,6 +52,7 @@ impl Runtime {
             for context in driver.contexts() {
                 context.forget_if_gone(cupti.is_some());
             }
+            self.throttling.note_used(driver.contexts().iter().map(|context| context.device));
             let all_last = cupti.is_some() && reading.green_teardowns == 0;
             // Unwatched, nothing warns us of a reset. So a context in use is left to its own calls.
             let is_due = |unused_for| {
@@ -147,6 +148,9 @@ impl Runtime {
             (delivery.complete_through, delivery.damaged_through) = (u32::MAX, u32::MAX);
         }
         let had_any = !delivery.records.is_empty();
+        // A GPU whose calls are all timed from records has no context that we know of.
+        let runs = delivery.records.chunk_by(|a, b| a.device == b.device);
+        self.throttling.note_used(runs.map(|records| records[0].device));
         let mut ledger = self.ledger();
         ledger.add_records(delivery, forced_because, now);
         if ledger.are_records_missing() && cupti.can_trace() && driver.first_error().is_none() {

@@ -108,6 +108,9 @@ impl Worker {
             if RUNTIME.round(request) {
                 last_progress = Instant::now();
             }
+            if self.is_awake.load(SeqCst) {
+                RUNTIME.throttling.read_if_due();
+            }
             if last_progress.elapsed() > SLEEP_AFTER {
                 // Cleared before the logs are read, so that anything logged later sets it again.
                 self.is_awake.store(false, SeqCst);

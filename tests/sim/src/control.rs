@@ -29,6 +29,12 @@ pub struct Knobs {
     pub capability: u32,
     /// `GPU_SIM_MPS=1`: the devices are shared through MPS.
     pub has_mps: bool,
+    /// `GPU_SIM_NVML_OLD=1`: NVML's fields are those of CUDA 12.9.
+    pub is_nvml_old: bool,
+    /// `GPU_SIM_NVML_START_MS`: real time that `nvmlInit` takes.
+    pub nvml_start: Duration,
+    /// `GPU_SIM_NVML_READ_MS`: real time that each reading after the first takes.
+    pub nvml_later_readings: Duration,
     /// `GPU_SIM_RACE_US`: real time that recording an event, or beginning or ending a capture, takes.
     race: Duration,
 }
@@ -36,6 +42,7 @@ pub struct Knobs {
 pub fn knobs() -> &'static Knobs {
     static KNOBS: LazyLock<Knobs> = LazyLock::new(|| {
         let number = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+        let millis = |name| Duration::from_millis(number(name).unwrap_or(0).into());
         Knobs {
             devices: number("GPU_SIM_DEVICES").unwrap_or(2) as usize,
             is_stub: number("GPU_SIM_STUB") == Some(1),
@@ -46,6 +53,9 @@ pub fn knobs() -> &'static Knobs {
             is_integrated: number("GPU_SIM_INTEGRATED") == Some(1),
             capability: number("GPU_SIM_CAPABILITY").unwrap_or(90),
             has_mps: number("GPU_SIM_MPS") == Some(1),
+            is_nvml_old: number("GPU_SIM_NVML_OLD") == Some(1),
+            nvml_start: millis("GPU_SIM_NVML_START_MS"),
+            nvml_later_readings: millis("GPU_SIM_NVML_READ_MS"),
             race: Duration::from_micros(number("GPU_SIM_RACE_US").unwrap_or(0).into()),
         }
     });

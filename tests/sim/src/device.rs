@@ -16,6 +16,10 @@ pub fn primary_context(device: Device) -> Result<Handle> {
     exists.then_some(0x4000_0000_0000 + 16 * device as usize).ok_or(INVALID_DEVICE)
 }
 
+pub fn uuid(device: Device) -> [u8; 16] {
+    (0x0a1b_2c3d_4e5f_6071_8293_a4b5_c6d7_e800 + u128::from(device)).to_be_bytes()
+}
+
 extern "C" fn shut_down() {
     if !crate::entry::is_forked_child() {
         lock().phase = Phase::Exited;
@@ -76,6 +80,11 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, length: u32, device: Dev
         unsafe { libc::snprintf(name, length as usize, c"Simulated GPU".as_ptr()) };
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetUuid(out: Out<[u8; 16]>, device: Device) -> Code {
+    query("cuDeviceGetUuid", out, |_| primary_context(device).and(Ok(uuid(device))))
 }
 
 #[unsafe(no_mangle)]

@@ -1,7 +1,8 @@
-//! A simulated CUDA driver and CUPTI in one shared library, for tests only.
+//! A simulated CUDA driver, CUPTI and NVML in one shared library, for tests only.
 //!
-//! Link it as `libcuda.so.1` and `libcupti.so.13` in a folder on `LD_LIBRARY_PATH`. Where the real
-//! driver would crash or hang, this one names the misuse on stderr and aborts.
+//! Link it as `libcuda.so.1`, `libcupti.so.13` and `libnvidia-ml.so.1` in a folder on
+//! `LD_LIBRARY_PATH`. Where the real driver would crash or hang, this one names the misuse on stderr
+//! and aborts.
 
 #![cfg(target_os = "linux")]
 #![allow(non_snake_case, reason = "the exported names are CUDA's")]
@@ -21,6 +22,7 @@ mod host_function;
 mod kernel;
 mod launch;
 mod memory;
+mod nvml;
 mod queues;
 mod state;
 mod stream;

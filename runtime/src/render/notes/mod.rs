@@ -1,5 +1,6 @@
 //! What the table cannot say. One note covers all the functions that it applies to.
 
+mod devices;
 mod reasons;
 mod streams;
 
@@ -52,6 +53,7 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     (facts.into_iter().flatten().map(remark(false)))
         .chain(notes.unmeasured())
         .chain(notes.lower_bounds().map(remark(true)))
+        .chain(devices::throttled(report).map(remark(true)))
         .chain(warnings.into_iter().flatten().chain(causes).map(remark(true)))
         .collect()
 }

@@ -5,6 +5,7 @@ mod forms;
 mod kernel_names;
 mod layout;
 mod numbers;
+mod throttling;
 mod timeline;
 
 use super::Form;

@@ -27,8 +27,9 @@ pub fn install(driver: Driver, folder: &Path) -> io::Result<()> {
         // The loader stops at a file that is no library, so this hides a real driver too.
         Driver::Missing => fs::write(&library, "")?,
     }
-    // One file under all three names is loaded once, so the driver and CUPTI share their state.
+    // One file under all these names is loaded once, so the driver, CUPTI and NVML share their state.
     symlink(&library, folder.join("libcuda.so"))?;
+    symlink(&library, folder.join("libnvidia-ml.so.1"))?;
     symlink(&library, folder.join("libcupti.so.13"))
 }
 
