@@ -159,7 +159,7 @@ fn check_kernels(run: &Run) {
     let mut calls: Vec<_> = layer.kernels.iter().map(|kernel| kernel.calls).collect();
     calls.sort_unstable();
     run.equal("runs of the copy, memset and kernel", calls, vec![40, 40, 80]);
-    run.says("demo::idle<7>");
+    run.says("· idle<7>");
     let listed = inner.kernels.iter().map(|kernel| {
         let is_right = (200 * US..203 * US).contains(&(kernel.total_ns.0 / kernel.calls.max(1)));
         (kernel.name.as_str(), kernel.calls, is_right)
