@@ -181,10 +181,10 @@ fn check_read(run: &Run) {
     );
 }
 
-/// A function's first call is timed from records.
+/// A row's first call is timed from records, and the worker never asks about a per-thread stream.
 fn second_gpu() {
     throttle(1, POWER_CAP, true);
-    let lane = Gpu::with(CudaContext::new(1).unwrap()).lane();
+    let lane = Gpu::with(CudaContext::new(1).unwrap()).per_thread();
     let calls = std::cell::Cell::new(0);
     repeat_for(800, || {
         hidden(&calls.replace(calls.get() + 1).to_string(), &lane, 50 * MS);
