@@ -16,6 +16,10 @@ pub fn primary_context(device: Device) -> Result<Handle> {
     exists.then_some(0x4000_0000_0000 + 16 * device as usize).ok_or(INVALID_DEVICE)
 }
 
+pub fn uuid(device: Device) -> [u8; 16] {
+    (0x0a1b_2c3d_4e5f_6071_8293_a4b5_c6d7_e800 + u128::from(device)).to_be_bytes()
+}
+
 extern "C" fn shut_down() {
     if !crate::entry::is_forked_child() {
         lock().phase = Phase::Exited;
@@ -79,13 +83,23 @@ unsafe extern "C" fn cuDeviceGetName(name: *mut c_char, length: u32, device: Dev
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuDeviceGetUuid(out: Out<[u8; 16]>, device: Device) -> Code {
+    query("cuDeviceGetUuid", out, |_| primary_context(device).and(Ok(uuid(device))))
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetAttribute(out: Out<u32>, attribute: u32, device: Device) -> Code {
     const INTEGRATED: u32 = 18;
+    const MEMORY_KILOHERTZ: u32 = 36;
+    const MEMORY_BUS_BITS: u32 = 37;
     const CAPABILITY_MAJOR: u32 = 75;
     const CAPABILITY_MINOR: u32 = 76;
     const MPS_ENABLED: u32 = 133;
     let value = match attribute {
         INTEGRATED => knobs().is_integrated.into(),
+        // Those of an H100.
+        MEMORY_KILOHERTZ => 2_619_000,
+        MEMORY_BUS_BITS => 5120,
         CAPABILITY_MAJOR => knobs().capability / 10,
         CAPABILITY_MINOR => knobs().capability % 10,
         MPS_ENABLED => knobs().has_mps.into(),

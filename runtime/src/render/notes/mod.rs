@@ -1,6 +1,7 @@
 //! What the table cannot say. One note covers all the functions that it applies to.
 
 mod causes;
+mod devices;
 mod kernels;
 mod memory;
 mod reasons;
@@ -66,6 +67,7 @@ pub(super) fn notes(report: &Report, tree: &CallTree<'_>, names: &Names<'_>) -> 
     (facts.into_iter().flatten().chain(notes.heaviest_kernels()).map(remark(false)))
         .chain(notes.unmeasured())
         .chain(notes.lower_bounds().map(remark(true)))
+        .chain(devices::throttled(report).map(remark(true)))
         .chain(warnings.into_iter().flatten().chain(causes).map(remark(true)))
         .collect()
 }

@@ -1,9 +1,11 @@
+mod bandwidth;
 mod files;
 mod folding;
 mod forms;
 mod kernel_names;
 mod layout;
 mod numbers;
+mod throttling;
 mod timeline;
 
 use super::Form;

@@ -7,6 +7,7 @@ mod callback_order;
 mod captures;
 mod cupti_hazards;
 mod cupti_versions;
+mod devices;
 mod diagnosis;
 mod driver;
 mod exits;
@@ -71,6 +72,7 @@ pub fn all() -> Suite {
         faults::add,
         signals::add,
         unavailable::add,
+        devices::add,
         settings::add,
         timeline::add,
         random::add,
