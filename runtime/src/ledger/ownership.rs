@@ -121,6 +121,8 @@ pub(super) struct Worker {
     worked: Option<(Tick, Tick)>,
     /// Whether it has made a timed call that can have been for nobody else.
     has_own_calls: bool,
+    /// How many of its outermost calls in a row have had no sign of being for anybody.
+    unclaimed_calls: i8,
 }
 
 impl Worker {
@@ -162,7 +164,7 @@ impl Worker {
     /// Notes work at `now`, while exactly these calls are open.
     fn works<K>(&mut self, (now, watched_since): (Tick, Tick), open: &[Candidate<K>]) {
         if self.worked.is_some_and(|(_, last)| now.since(last.max(watched_since)) > FORGET_AFTER) {
-            (self.worked, self.has_own_calls) = (None, false);
+            (self.worked, self.has_own_calls, self.unclaimed_calls) = (None, false, 0);
             for standing in &mut self.standings {
                 (standing.stretches_outside, standing.was_outside) = (0, false);
                 (standing.is_independent, standing.works_unawaited) = (false, false);
@@ -224,7 +226,11 @@ impl Peers {
         });
         // Lower is stronger, and the last is no evidence at all.
         let mut rank = |it: &Candidate<K>| {
-            let is_waiting = worker.standing(it.waiter).is_waiting() && !worker.has_own_calls;
+            let (has_own_calls, unclaimed_calls) = (worker.has_own_calls, worker.unclaimed_calls);
+            let standing = worker.standing(it.waiter);
+            // One look may have caught a peer at a lock.
+            let is_sure = it.waiter == Waiter::Futures || standing.score > unclaimed_calls;
+            let is_waiting = standing.is_waiting() && is_sure && !has_own_calls;
             match it.stream_user {
                 Some(_) if is_waiting => (0, it.call),
                 Some(user) => (1, user),
@@ -238,6 +244,7 @@ impl Peers {
         if let Some(owner) =
             likely.clone().find(|&call| likely.clone().all(|other| encloses(other, call)))
         {
+            worker.unclaimed_calls = 0;
             return Verdict::Owner(owner);
         }
         let suspects = open.iter().zip(&ranked).map(|(candidate, &(rank, _))| {
@@ -256,6 +263,9 @@ impl Peers {
         });
         let suspects: Vec<_> = suspects.filter(|(_, suspicion)| suspicion.stands()).collect();
         worker.has_own_calls |= row.is_some() && suspects.is_empty();
+        if row.is_some() && best.is_none() {
+            worker.unclaimed_calls = (worker.unclaimed_calls + 1).min(SURE_SCORE - 1);
+        }
         Verdict::Outside(suspects)
     }
 }

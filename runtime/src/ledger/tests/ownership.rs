@@ -47,6 +47,14 @@ fn a_blocked_caller_takes_launches_and_timed_calls() {
 }
 
 #[test]
+fn one_look_does_not_make_a_helper_of_a_thread_that_has_made_calls_beside_another() {
+    let mut s = Script::new();
+    s.begin("f", Records).kernel(A, 10).on(1).sees(0, -1).begin("g", Records).kernel(B, 30).end();
+    let report = s.sees(0, 1).begin("g", Records).kernel(B, 30).end().on(0).end().report();
+    assert_eq!([owned(&report, "f"), owned(&report, "g")], [(Some(10), 1), (Some(60), 0)]);
+}
+
+#[test]
 fn a_running_caller_takes_launches_on_its_stream() {
     let mut s = Script::new();
     s.begin("f", Records).kernel(A, 10).on(1).sees(0, -1).kernel(A, 100);

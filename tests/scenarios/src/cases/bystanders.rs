@@ -35,6 +35,9 @@ const KERNEL: u64 = 8 * MS;
 struct Loader {
     launches: AtomicU64,
     is_stopped: AtomicBool,
+    /// If set, it launches only as many as are asked for.
+    is_held_back: AtomicBool,
+    asked_for: AtomicU64,
 }
 
 impl Loader {
@@ -44,6 +47,11 @@ impl Loader {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !loader.is_stopped.load(SeqCst) {
+                    let is_done = loader.launches.load(SeqCst) >= loader.asked_for.load(SeqCst);
+                    if is_done && loader.is_held_back.load(SeqCst) {
+                        std::thread::yield_now();
+                        continue;
+                    }
                     load(lane, 200 * US);
                     loader.launches.fetch_add(1, SeqCst);
                     lane.sync();
@@ -57,6 +65,7 @@ impl Loader {
     /// Returns once a whole launch has happened since this began.
     fn see_a_launch(&self) {
         let seen = self.launches.load(SeqCst);
+        self.asked_for.store(seen + 2, SeqCst);
         spin_until(|| self.launches.load(SeqCst) >= seen + 2);
     }
 }
@@ -117,7 +126,9 @@ fn check_loader(run: &Run, is_timed: bool) {
 fn during_the_first_call() {
     let rig = Rig::open();
     Loader::beside(&rig.side, Lane::spin, |loader| {
-        loader.see_a_launch();
+        // If the call stayed blocked through many launches, it would rightly be marked.
+        loader.is_held_back.store(true, SeqCst);
+        (0..3).for_each(|_| loader.see_a_launch());
         call("first", || {
             rig.main.spin(KERNEL);
             rig.delegate(Wait::Futex, move || loader.see_a_launch());
