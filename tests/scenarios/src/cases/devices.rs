@@ -8,7 +8,7 @@ use gpu_timed::gpu_timed;
 use gpu_timed::report::{Throttle, Throttling};
 
 use super::exits::in_fork;
-use crate::host::{Gpu, Lane, MS, hidden, named, process, soon};
+use crate::host::{Gpu, Lane, MS, hidden, named, pause, process, soon};
 use crate::runner::{Driver, Ending, Run, Suite, Target};
 
 /// NVML's fields.
@@ -185,11 +185,12 @@ fn check_read(run: &Run) {
 fn second_gpu() {
     throttle(1, POWER_CAP, true);
     let lane = Gpu::with(CudaContext::new(1).unwrap()).per_thread();
-    let calls = std::cell::Cell::new(0);
-    repeat_for(800, || {
-        hidden(&calls.replace(calls.get() + 1).to_string(), &lane, 50 * MS);
+    for row in 0..10 {
+        hidden(&row.to_string(), &lane, 10 * MS);
         lane.sync();
-    });
+        // CUPTI gives a buffer back only when all its work has finished.
+        pause(80 * MS);
+    }
 }
 
 fn throttled_before_a_reset() {
