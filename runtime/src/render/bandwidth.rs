@@ -1,7 +1,7 @@
 //! How much of its GPU's memory bandwidth a function reached.
 
 use super::tree::CallTree;
-use super::units;
+use super::{figures, units};
 use crate::Report;
 use crate::report::{Function, Nanos};
 
@@ -39,7 +39,7 @@ fn is_mostly_link_copies(tree: &CallTree<'_>, node: usize) -> Option<bool> {
     let (mut copies, mut others, mut stack) = (Nanos(0), Nanos(0), vec![node]);
     while let Some(node) = stack.pop() {
         stack.extend(&tree.children[node]);
-        for kernel in &tree.nodes[node].function.kernels {
+        for kernel in figures::known_kernels(&tree.nodes[node].function).0 {
             let sum = if LINK_COPIES.contains(&&*kernel.name) { &mut copies } else { &mut others };
             *sum += kernel.total_ns;
         }

@@ -13,7 +13,7 @@ use crate::Report;
 pub(super) fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let tree = CallTree::new(&report.tree, Clock::of(report));
     let names = Names::of(report);
-    let table = Table::new(&tree, &names);
+    let table = Table::new(&tree, &names).with_shares_of_peak(report, &tree);
     writeln!(out, "**gpu-timed:** {}\n", prose(&headline(report)))?;
 
     if !table.rows.is_empty() {

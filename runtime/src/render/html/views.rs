@@ -44,12 +44,17 @@ pub(super) fn all(
 ) -> Vec<View> {
     // This comes first, since the call tree's rows find their kernels among its subjects.
     let kernels = (tree.clock == Clock::Gpu).then(|| by_kernel(tree, subjects));
-    let views = [call_tree(tree, names, subjects), by_self_time(report, tree, subjects)];
+    let views = [call_tree(report, tree, names, subjects), by_self_time(report, tree, subjects)];
     views.into_iter().chain(kernels).collect()
 }
 
-fn call_tree(tree: &CallTree<'_>, names: &Names<'_>, subjects: &Subjects<'_>) -> View {
-    let table = Table::new(tree, names);
+fn call_tree(
+    report: &Report,
+    tree: &CallTree<'_>,
+    names: &Names<'_>,
+    subjects: &Subjects<'_>,
+) -> View {
+    let table = Table::new(tree, names).with_shares_of_peak(report, tree);
     let mut above: Vec<Option<usize>> = Vec::new();
     let rows = table.rows.into_iter().map(|row| {
         above.truncate(row.depth);

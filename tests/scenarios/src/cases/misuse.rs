@@ -56,7 +56,12 @@ pub fn add(suite: &mut Suite) {
         let scenario = suite.add(format!("freed-stream/{name}/no-records"), program, check);
         scenario.simulated().with_notes().env("GPU_SIM_CUPTI_VERSION", "130000");
     }
-    suite.add("errno/driver", keeps_errno, |_| {}).with_notes().also_unwatched();
+    // The threads share a stream, on which calls that are only counted leave work with no record.
+    suite
+        .add("errno/driver", keeps_errno, |_| {})
+        .with_lower_bounds()
+        .with_notes()
+        .also_unwatched();
     // Unwatched, it is the first call that looks for the driver.
     suite.add("errno/no-driver", || check_errno(None), |_| {}).host_only().also_unwatched();
     suite.add("errno/contended", errno_among_threads, |_| {}).host_only();
