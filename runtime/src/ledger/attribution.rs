@@ -100,13 +100,13 @@ impl<M> Ledger<M> {
         };
         let call = &mut self.calls.calls[part.call];
         if part.is_measured()
-            && !std::mem::replace(&mut call.has_kernels, true)
+            && call.ticket.stretch.is_none()
             && let Some(tally) = self.figures.tally(call.ticket)
         {
             let is_traced =
                 is_traced && matches!(part.method, Method::TracedEvents | Method::Records);
             call.ticket.stretch =
-                tally.kernels_of(call.ticket).count(call.ticket.weight, is_traced);
+                Some(tally.kernels_of(call.ticket).count(call.ticket.weight, is_traced));
         }
         Launcher::Call(call.ticket)
     }
@@ -126,7 +126,7 @@ impl<M> Ledger<M> {
             .filter(|call| call.is_grafted || node.is_none())
             .map(|call| call.ticket.node)
             .or(node);
-        self.memory.allocate(block, node.map(|node| (node, at)), &mut self.figures);
+        self.memory.allocate(block, (node, at), &mut self.figures);
     }
 
     fn owner_of_launch(&mut self, thread: ThreadId, at: Tick, launch: &Launch) -> Option<PartKey> {

@@ -32,7 +32,6 @@ pub(super) struct Call {
     pub(super) usage: Usage,
     /// Whether `usage` lacks nothing.
     pub(super) is_watched: bool,
-    pub(super) has_kernels: bool,
     /// The part that takes its launches now.
     pub(super) open_part: Option<PartKey>,
     /// The stream that its last part named or used.
@@ -100,7 +99,6 @@ impl Calls {
             host: Nanos(0),
             usage: Usage::default(),
             is_watched: true,
-            has_kernels: false,
             open_part: None,
             stream: None,
             holds: 1,

@@ -147,11 +147,7 @@ impl<M> Ledger<M> {
                 self.streams.add_gap(at);
                 self.peers.watched_since = at;
             }
-            Event::BudgetExceeded => {
-                self.take_counts();
-                self.figures.note_budget_exceeded(at);
-                self.memory.ignore_pools(&mut self.figures);
-            }
+            Event::BudgetExceeded => self.figures.note_budget_exceeded(at),
             Event::Allocated(block, node) => self.allocated(thread, at, block, node),
             Event::Freed(address) => self.memory.free(address, &mut self.figures),
             Event::Launch(launch) => self.launched(thread, at, &launch),

@@ -11,11 +11,16 @@ use crate::report::{Kernel, Nanos};
 
 /// The calls from a power of four up to the next. The first call has one to itself.
 #[derive(Clone, Copy)]
-pub(super) struct Stretch(u8);
+pub(super) struct Stretch {
+    index: u8,
+    /// Whether the call that it was given to is traced.
+    is_traced: bool,
+}
 
 #[derive(Default)]
 struct Traced {
     calls: u64,
+    spans: Nanos,
     /// How often each ran, and for how long.
     kernels: FxHashMap<Arc<str>, (u64, Nanos)>,
 }
@@ -28,26 +33,39 @@ pub(super) struct Kernels {
     pub(super) calls_within_budget: Option<u64>,
     /// Whether a call's later launches went unwatched.
     pub(super) is_cut: bool,
+    /// The GPU time of all of them.
+    spans: f64,
     stretches: Vec<Traced>,
 }
 
 impl Kernels {
-    /// Counts a call at its first launch. Gives a traced one the stretch for its kernels.
+    /// Counts a call at its first launch.
     #[inline]
-    pub(super) fn count(&mut self, weight: u32, is_traced: bool) -> Option<Stretch> {
-        let stretch = self.calls.checked_ilog(4).map_or(0, |power| power as usize + 1);
+    pub(super) fn count(&mut self, weight: u32, is_traced: bool) -> Stretch {
+        let index = self.calls.checked_ilog(4).map_or(0, |power| power as usize + 1);
         self.calls += u64::from(weight);
-        is_traced.then(|| {
-            if self.stretches.len() <= stretch {
-                self.stretches.resize_with(stretch + 1, Traced::default);
-            }
-            self.stretches[stretch].calls += 1;
-            Stretch(stretch as u8)
-        })
+        if is_traced {
+            self.stretches.resize_with(self.stretches.len().max(index + 1), Traced::default);
+            self.stretches[index].calls += 1;
+        }
+        Stretch { index: index as u8, is_traced }
     }
 
-    pub(super) fn add(&mut self, Stretch(stretch): Stretch, name: &Arc<str>, time: Nanos) {
-        if let Some(traced) = self.stretches.get_mut(usize::from(stretch)) {
+    #[inline]
+    fn traced(&mut self, stretch: Stretch) -> Option<&mut Traced> {
+        self.stretches.get_mut(usize::from(stretch.index)).filter(|_| stretch.is_traced)
+    }
+
+    #[inline]
+    pub(super) fn add_span(&mut self, stretch: Stretch, span: Nanos, weight: u32) {
+        self.spans += f64::from(weight) * span.0 as f64;
+        if let Some(traced) = self.traced(stretch) {
+            traced.spans += span;
+        }
+    }
+
+    pub(super) fn add(&mut self, stretch: Stretch, name: &Arc<str>, time: Nanos) {
+        if let Some(traced) = self.traced(stretch) {
             let (runs, total) = traced.kernels.entry(Arc::clone(name)).or_default();
             *runs += 1;
             *total += time;
@@ -64,18 +82,39 @@ impl Kernels {
         sum(self.stretches.iter().map(|traced| (traced, 1.0)))
     }
 
-    /// What the first `calls` calls will have run.
+    /// What the first `calls` calls will have run. Nothing, if the traced ones are unlike the rest.
     pub(super) fn estimate(&self, calls: u64) -> Vec<Kernel> {
+        let mut kernels = sum(self.scaled_to(calls));
+        let spans: f64 =
+            self.scaled_to(calls).map(|(traced, scale)| scale * traced.spans.0 as f64).sum();
+        if calls == self.calls && spans > 0.0 {
+            let busy = kernels.iter().map(|kernel| kernel.total_ns.0 as f64).sum::<f64>() / spans;
+            let growth = self.spans / spans;
+            // Kernels that fill their calls grow and shrink with them.
+            let scale = match growth {
+                _ if busy >= 0.8 => growth,
+                ..1.5 => (growth / busy).min(1.0),
+                _ => return Vec::new(),
+            };
+            for kernel in &mut kernels {
+                kernel.total_ns = Nanos((kernel.total_ns.0 as f64 * scale) as u64);
+            }
+        }
+        kernels
+    }
+
+    /// Each stretch that has kernels, with how many calls each of its traced ones stands for.
+    fn scaled_to(&self, calls: u64) -> impl Iterator<Item = (&Traced, f64)> {
         let known = self.stretches.iter().zip(0..).filter(|(traced, _)| !traced.kernels.is_empty());
         let (mut known, mut covered) = (known.peekable(), 0);
-        sum(std::iter::from_fn(|| {
-            let (traced, stretch) = known.next()?;
-            let end = known.peek().map_or(calls, |_| 4_u64.saturating_pow(stretch).min(calls));
+        std::iter::from_fn(move || {
+            let (traced, index) = known.next()?;
+            let end = known.peek().map_or(calls, |_| 4_u64.saturating_pow(index).min(calls));
             Some((
                 traced,
                 (end - std::mem::replace(&mut covered, end)) as f64 / traced.calls as f64,
             ))
-        }))
+        })
     }
 }
 
@@ -100,13 +139,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn later_calls_that_take_longer_stretch_kernels_that_filled_them_and_void_others() {
+        for (kernel, expected) in [(100, Some(90_100)), (10, None)] {
+            let mut kernels = Kernels::default();
+            for call in 0..101 {
+                let stretch = kernels.count(1, call == 0);
+                kernels.add(stretch, &"k".into(), Nanos(kernel));
+                kernels.add_span(stretch, Nanos(if call == 0 { 100 } else { 900 }), 1);
+            }
+            let total = kernels.estimate(101).pop().map(|kernel| (kernel.total_ns.0 + 1) / 10 * 10);
+            assert_eq!(total, expected);
+        }
+    }
+
+    #[test]
     fn a_first_call_that_is_unlike_the_rest_stands_only_for_itself() {
         let mut kernels = Kernels::default();
         for call in 0..1_000 {
             let (name, time) = if call == 0 { ("prefill", 900) } else { ("decode", 10) };
-            if let Some(stretch) = kernels.count(1, [0, 1, 2, 70].contains(&call)) {
-                kernels.add(stretch, &name.into(), Nanos(time));
-            }
+            let stretch = kernels.count(1, [0, 1, 2, 70].contains(&call));
+            kernels.add(stretch, &name.into(), Nanos(time));
         }
         let figures = |mut kernels: Vec<Kernel>| {
             kernels.sort_by(|a, b| a.name.cmp(&b.name));

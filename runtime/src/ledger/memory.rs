@@ -7,11 +7,13 @@ use crate::clock::Tick;
 use crate::cuda::ContextHandle;
 use crate::cuda::cupti::{Block, Heap};
 use crate::limits;
-use crate::report::PeakMemory;
+use crate::report::{Nanos, PeakMemory};
 use crate::tree::Node;
 
 /// Fewer blocks than this are no sign of a leak.
 const LEAST_GROWTH: u64 = 10;
+/// So many blocks from pools, at least this often, cost a quarter of a percent to follow.
+const BUSY_POOLS: (u64, Nanos) = (1_000, Nanos(160_000));
 
 struct Held {
     block: Block,
@@ -24,7 +26,9 @@ pub(super) struct Memory {
     by_address: FxHashMap<u64, Held>,
     bytes: u64,
     pub(super) peak: PeakMemory,
-    /// Past the budget, memory from pools comes and goes unseen.
+    /// When the first block came from a pool, and how many have.
+    from_pools: Option<(Tick, u64)>,
+    /// Whether those come and go unseen.
     ignores_pools: bool,
 }
 
@@ -32,10 +36,14 @@ impl Memory {
     pub(super) fn allocate(
         &mut self,
         block: Block,
-        by: Option<(&'static Node, Tick)>,
+        (node, at): (Option<&'static Node>, Tick),
         figures: &mut Figures,
     ) {
         self.free(block.address, figures);
+        if block.heap == Heap::Pool {
+            self.from_pools.get_or_insert((at, 0)).1 += 1;
+        }
+        let by = node.map(|node| (node, at));
         let is_kept = !(block.heap == Heap::Pool && self.ignores_pools)
             && self.by_address.len() < limits::MEMORY_BLOCKS;
         if let Some((node, _)) = by.filter(|&(_, at)| at >= figures.since) {
@@ -60,14 +68,17 @@ impl Memory {
         }
     }
 
-    /// Returns whether there was any such block.
-    fn free_all(&mut self, is_gone: impl Fn(Block) -> bool, figures: &mut Figures) -> bool {
+    fn free_all(&mut self, is_gone: impl Fn(Block) -> bool, figures: &mut Figures) {
         let gone = self.by_address.values().map(|held| held.block).filter(|&block| is_gone(block));
-        let gone: Vec<_> = gone.collect();
-        for block in &gone {
+        for block in gone.collect::<Vec<_>>() {
             self.free(block.address, figures);
         }
-        !gone.is_empty()
+    }
+
+    pub(super) fn are_pools_busy(&self, now: Tick) -> bool {
+        let (least, period) = BUSY_POOLS;
+        let from_pools = self.from_pools.filter(|_| !self.ignores_pools);
+        from_pools.is_some_and(|(since, blocks)| blocks >= least.max(now.since(since).0 / period.0))
     }
 
     pub(super) fn end_context(&mut self, context: ContextHandle, figures: &mut Figures) {
@@ -75,8 +86,8 @@ impl Memory {
     }
 
     pub(super) fn ignore_pools(&mut self, figures: &mut Figures) {
-        self.ignores_pools = true;
-        self.peak.is_lower_bound |= self.free_all(|block| block.heap == Heap::Pool, figures);
+        (self.ignores_pools, self.peak.is_lower_bound) = (true, true);
+        self.free_all(|block| block.heap == Heap::Pool, figures);
     }
 
     pub(super) fn reset_peak(&mut self) {
@@ -92,8 +103,8 @@ pub(super) struct Allocations {
     /// Bytes and blocks that have not been freed, now and at the most.
     held: (u64, u64),
     most_held: (u64, u64),
-    /// How often it had been called when the budget was exceeded.
-    pub(super) calls_within_budget: Option<u64>,
+    /// How often it had been called when the pools went out of sight.
+    pub(super) calls_seen: Option<u64>,
 }
 
 impl Allocations {
@@ -107,10 +118,10 @@ impl Allocations {
     }
 
     fn calls_seen(&self, calls: u64) -> u64 {
-        self.calls_within_budget.filter(|&seen| seen > 0 && self.pooled > 0).unwrap_or(calls)
+        self.calls_seen.filter(|&seen| seen > 0 && self.pooled > 0).unwrap_or(calls)
     }
 
-    /// Calls past the budget are taken to use the pools as the earlier ones did.
+    /// Calls since then are taken to use the pools as the earlier ones did.
     pub(super) fn bytes(&self, calls: u64) -> u64 {
         let scale = calls.max(1) as f64 / self.calls_seen(calls).max(1) as f64;
         self.direct.saturating_add((self.pooled as f64 * scale) as u64)

@@ -168,6 +168,17 @@ impl<M> Ledger<M> {
         self.streams.found_idle(stream, asked, known);
     }
 
+    /// Stops following allocations from pools if they are too frequent. Returns whether it just has.
+    pub(crate) fn give_up_on_busy_pools(&mut self, now: Tick) -> bool {
+        let are_busy = self.memory.are_pools_busy(now);
+        if are_busy {
+            self.take_counts();
+            self.figures.tallies.iter_mut().flatten().for_each(|tally| tally.note_pools_unseen());
+            self.memory.ignore_pools(&mut self.figures);
+        }
+        are_busy
+    }
+
     pub(crate) fn end_context(&mut self, context: ContextHandle) {
         self.memory.end_context(context, &mut self.figures);
     }
@@ -176,6 +187,8 @@ impl<M> Ledger<M> {
     pub(crate) fn close(&mut self) {
         self.take_counts();
         self.is_closed = true;
+        // No launch follows, so nothing was lost by it.
+        self.end_stall(Tick::default());
         for id in self.shares.keys().copied().collect::<Vec<_>>() {
             self.unshare(id);
         }

@@ -34,11 +34,9 @@ impl OutsideWork {
             self.launches_past_limit += 1;
             return None;
         }
-        self.by_kind
-            .entry(kind)
-            .or_insert_with(|| (thread.cloned(), Kernels::default()))
-            .1
-            .count(1, is_traced)
+        let (_, kernels) =
+            self.by_kind.entry(kind).or_insert_with(|| (thread.cloned(), Kernels::default()));
+        Some(kernels.count(1, is_traced))
     }
 
     pub(super) fn kernels(&mut self, kind: WorkKind) -> Option<&mut Kernels> {
@@ -51,10 +49,11 @@ impl OutsideWork {
         for kernels in timed {
             let calls =
                 kernels.calls_within_budget.or(self.until.map(|_| 0)).unwrap_or(kernels.calls);
-            if calls > 0 && kernels.is_unknown() {
+            let estimate = kernels.estimate(calls);
+            if calls > 0 && estimate.is_empty() {
                 return None;
             }
-            all.timed_ns += kernels.estimate(calls).iter().map(|kernel| kernel.total_ns).sum();
+            all.timed_ns += estimate.iter().map(|kernel| kernel.total_ns).sum();
         }
         let (mut parts, mut launches, mut unknown) = (Vec::new(), 0, self.launches_past_limit);
         for (thread, kernels) in self.by_kind.values() {

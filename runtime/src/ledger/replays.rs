@@ -37,7 +37,8 @@ impl<M> Ledger<M> {
                 Ticket { node, phase, recursive, began, weight: weight.max(1), stretch: None };
             if let Some(tally) = self.figures.tally(ticket) {
                 tally.count(ticket, None);
-                ticket.stretch = tally.kernels_of(ticket).count(weight, is_traced && weight > 0);
+                ticket.stretch =
+                    Some(tally.kernels_of(ticket).count(weight, is_traced && weight > 0));
                 if weight == 0 {
                     tally.settle_unmeasured(ticket, Reason::SampledOut);
                 } else if !is_traced {

@@ -10,13 +10,15 @@ use crate::clock::Tick;
 use crate::cuda::StreamLabel;
 use crate::log::Amounts;
 use crate::report::{
-    Function, Kernel, Mean, Nanos, Quantity, Reason, Shortfall, SketchBuilder, StatsBuilder,
-    StreamUse, Throughput, Warmup,
+    Function, Kernel, Mean, Nanos, Quantity, Reason, Shortfall, Sketch, SketchBuilder,
+    StatsBuilder, StreamUse, Throughput, Warmup,
 };
 use crate::tree::{Node, Phase};
 
 /// A row tells so many suspicions apart. Calls under any further one count as lower bounds for good.
 const MOST_SUSPICIONS: usize = 32;
+/// One span is unlike another if it is so many times as long, and this much more.
+const UNLIKE: (u64, Nanos) = (3, Nanos(20_000));
 
 /// Where and how a call is filed.
 #[derive(Clone, Copy)]
@@ -28,7 +30,7 @@ pub(super) struct Ticket {
     pub(super) began: Tick,
     /// How many calls it stands for.
     pub(super) weight: u32,
-    /// Where its own kernels go, if it is traced.
+    /// Set once it has launched anything itself.
     pub(super) stretch: Option<Stretch>,
 }
 
@@ -83,6 +85,7 @@ pub(super) struct Tally {
     host: StatsBuilder,
     busy_permille: SketchBuilder,
     idle_permille: SketchBuilder,
+    traced_spans: SketchBuilder,
     /// How many samples were in doubt, and by how much in all.
     doubts: (u64, Nanos),
     /// With how many calls each is about.
@@ -170,6 +173,9 @@ impl Tally {
             Ok(sample) => sample,
             Err(reason) => return self.settle_unmeasured(ticket, reason),
         };
+        if let Some(stretch) = ticket.stretch {
+            self.kernels_of(ticket).add_span(stretch, gpu, ticket.weight);
+        }
         if ticket.phase.is_warmup() {
             self.warmup_gpu.add(gpu, ticket.recursive);
             self.first_gpu = self.first_gpu.or(ticket.phase.is_first.then_some(gpu));
@@ -223,6 +229,7 @@ impl Tally {
         };
         if busy.0 > 0 && !ticket.phase.is_warmup() {
             self.busy.add(busy, ticket.recursive);
+            self.traced_spans.add(gpu.0);
             self.busy_permille.add(permille(busy, gpu));
             self.idle_permille.add(permille(idle.0, idle.1));
         }
@@ -251,8 +258,11 @@ impl Tally {
         }
     }
 
+    pub(super) fn note_pools_unseen(&mut self) {
+        self.memory.calls_seen = Some(self.calls);
+    }
+
     pub(super) fn note_budget_exceeded(&mut self) {
-        self.memory.calls_within_budget.get_or_insert(self.calls);
         for kernels in &mut self.kernels {
             kernels.calls_within_budget.get_or_insert(kernels.calls);
         }
@@ -290,15 +300,18 @@ impl Tally {
             kernels = steady.measured();
         } else if !steady.is_cut {
             estimated_kernels = steady.estimate(steady.calls);
-            // On one stream they cannot take longer than the calls, whatever a few of those suggest.
-            if let (Some(gpu), [_]) = (&gpu_ns, &self.streams[..]) {
-                Kernel::limit(&mut estimated_kernels, gpu.total + gpu.passed_over);
-            }
             Kernel::keep_heaviest(&mut estimated_kernels);
         }
         // What is allocated while a program sets up is meant to be kept.
         let runs_on =
             self.active.is_some_and(|(first, last)| last.since(first).0 > calling_for.0 / 3);
+        // Under sampling only the first calls are traced, and later ones may be nothing like them.
+        let traced = self.traced_spans.build().quantile(0.5).filter(|_| passed_over > 0);
+        let is_outdated = traced.zip(gpu_ns.as_ref()).is_some_and(|(traced, gpu)| {
+            traced.max(gpu.p50.0) > UNLIKE.0 * traced.min(gpu.p50.0) + UNLIKE.1.0
+        });
+        let typical =
+            |sketch: &SketchBuilder| if is_outdated { Sketch::default() } else { sketch.build() };
         let can_warm = gpu_ns.as_ref().filter(|_| self.has_first_call);
         Function {
             calls: self.calls,
@@ -322,8 +335,8 @@ impl Tally {
             event_samples,
             record_samples,
             replay_samples,
-            busy_permille: self.busy_permille.build(),
-            idle_permille: self.idle_permille.build(),
+            busy_permille: typical(&self.busy_permille),
+            idle_permille: typical(&self.idle_permille),
             warmup: Warmup {
                 gpu_ns: self.warmup_gpu.build(),
                 host_ns: self.warmup_host.build(),

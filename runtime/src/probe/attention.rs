@@ -13,6 +13,8 @@ pub(crate) struct Attention {
     holders: AtomicUsize,
     is_on_demand: AtomicBool,
     has_missed_work: AtomicBool,
+    /// Set for good, once allocations from pools have proved too frequent to follow.
+    pub(crate) ignores_pools: AtomicBool,
 }
 
 impl Attention {
@@ -53,7 +55,7 @@ impl Attention {
         match effect {
             // Replays are counted at each launch.
             Effect::Queue(Queues::Graph, _) => false,
-            _ if effect.is_on_a_pool() => self.is_on_demand(),
+            _ if effect.is_on_a_pool() => self.ignores_pools.load(Relaxed),
             _ if !self.is_paused() => false,
             Effect::Queue(..) | Effect::Record(_) => {
                 if !self.has_missed_work.load(Relaxed) {

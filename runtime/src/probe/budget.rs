@@ -4,7 +4,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::clock::Tick;
 use crate::report::Nanos;
@@ -32,15 +32,29 @@ const REVIEW_PERIOD: Nanos = Nanos(2_000_000);
 const STEERING_PERIOD: Nanos = Nanos(100_000_000);
 /// A program that resets more often would never be sampled.
 const RENEWAL_PERIOD: Nanos = Nanos(1_000_000_000);
+const TICK_PERIOD: Nanos = Nanos(5_000_000);
 const LEAST_SHARE: f64 = 1e-6;
+
+/// Changes every few milliseconds, and by more when the exact calls are renewed.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Era(pub(super) u64);
+
+impl Era {
+    const RENEWAL: u64 = 1 << 40;
+
+    pub(super) fn was_renewed_since(self, earlier: Self) -> bool {
+        self.0 / Self::RENEWAL != earlier.0 / Self::RENEWAL
+    }
+}
 
 #[derive(Default)]
 pub(crate) struct Budget {
     spent: AtomicU64,
     calls: AtomicU64,
     is_exceeded: AtomicBool,
-    /// How often the exact calls have been renewed.
-    era: AtomicU32,
+    /// An [`Era`].
+    era: AtomicU64,
+    ticked_at: AtomicU64,
     /// The bits of the share of wall time that each row may cost on each thread.
     row_share: AtomicU64,
     reviews: Mutex<Reviews>,
@@ -93,13 +107,21 @@ impl Budget {
         if renewed_at.is_none_or(|last| now.since(last) >= RENEWAL_PERIOD) {
             *renewed_at = Some(now);
             self.calls.store(0, Relaxed);
+            self.era.fetch_add(Era::RENEWAL, Relaxed);
+        }
+    }
+
+    /// For the worker. A call that is only counted cannot afford to read the clock.
+    pub(crate) fn tick(&self, now: Tick) {
+        if now.since(Tick(self.ticked_at.load(Relaxed))) >= TICK_PERIOD {
+            self.ticked_at.store(now.0, Relaxed);
             self.era.fetch_add(1, Relaxed);
         }
     }
 
     #[inline]
-    pub(super) fn era(&self) -> u32 {
-        self.era.load(Relaxed)
+    pub(super) fn era(&self) -> Era {
+        Era(self.era.load(Relaxed))
     }
 
     /// Adds a thread's costs and measured calls. Returns the account if it was time for a review.

@@ -67,9 +67,10 @@ impl Thread {
     /// Whether sampling passes over the call. A captured one stands for all its replays.
     #[inline(always)]
     pub(super) fn skips(&mut self, place: PlaceId) -> bool {
-        let skips = self.places[place].sampler.is_in_gap(self.shared.budget.era())
-            && !self.caller_is_in_warmup()
-            && !self.shared.streams.are_capturing();
+        let skips =
+            self.places[place].sampler.is_in_gap(self.shared.budget.era(), &mut self.random)
+                && !self.caller_is_in_warmup()
+                && !self.shared.streams.are_capturing();
         if skips {
             self.places[place].sampler.pass_over();
         }
@@ -158,7 +159,7 @@ impl Thread {
         let is_recursive = self.frames.last().is_some_and(|caller| std::ptr::eq(caller.node, node));
         let mut weight = 1;
         let era = self.shared.budget.era();
-        if !(phase.is_warmup() || self.places[place].sampler.is_in_gap(era)) {
+        if !(phase.is_warmup() || self.places[place].sampler.is_in_gap(era, &mut self.random)) {
             let rate = self.rate(call.sample, node.row.is_new());
             weight = self.places[place].sampler.measure((rate, era), Tick::now, &mut self.random);
             self.unbilled.1 += 1;

@@ -1,5 +1,6 @@
 //! Picks which calls of a function to measure on one thread, at random so that no cycle can bias it.
 
+use super::budget::Era;
 use crate::clock::Tick;
 use crate::report::Nanos;
 
@@ -18,14 +19,20 @@ pub(super) enum Rate {
     Costing(f64),
 }
 
+#[derive(Default)]
 pub(super) struct Sampler {
     /// How many calls to pass over before the next is measured.
     left: u64,
     /// The gap that `left` began as, and the rate that it was drawn for.
     gap: u64,
     one_in: u64,
-    /// The budget's era when the gap was drawn. A new one ends the gap.
-    era: u32,
+    /// What that rate had grown to before the calls last slowed down.
+    reached: u64,
+    /// The share that it was drawn for, if the budget set it.
+    share: Option<f64>,
+    era: Era,
+    /// When the gap was drawn or last reviewed, and what was left of it.
+    reviewed: (Tick, u64),
     /// What the last measured call cost.
     pub(super) cost: Nanos,
     measured_at: Option<Tick>,
@@ -34,25 +41,44 @@ pub(super) struct Sampler {
     full_cost: f64,
 }
 
-impl Default for Sampler {
-    fn default() -> Self {
-        Self {
-            left: 0,
-            gap: 0,
-            one_in: 1,
-            era: 0,
-            cost: Nanos(0),
-            measured_at: None,
-            elapsed: 0.0,
-            full_cost: 0.0,
-        }
-    }
-}
-
 impl Sampler {
     #[inline]
-    pub(super) fn is_in_gap(&self, era: u32) -> bool {
-        self.left > 0 && self.era == era
+    pub(super) fn is_in_gap(&mut self, era: Era, random: &mut fastrand::Rng) -> bool {
+        self.left > 0 && (self.era == era || self.review(era, Tick::now(), random))
+    }
+
+    /// Draws the gap again if the calls have slowed down, lest it take in all the slow ones. That
+    /// biases nothing, since each call's chance depends only on the past. Returns whether a gap is left.
+    #[cold]
+    fn review(&mut self, era: Era, now: Tick, random: &mut fastrand::Rng) -> bool {
+        self.begin(era);
+        if let Some(share) = self.share {
+            let (since, left) = self.reviewed;
+            let full_cost = (self.cost.0 * (left - self.left + 1)) as f64;
+            let affordable =
+                (full_cost / (share * now.since(since).0 as f64).max(1.0)).ceil() as u64;
+            if affordable < self.one_in / 4 {
+                (self.elapsed, self.full_cost, self.measured_at) = (0.0, 0.0, Some(now));
+                self.reached = self.reached.max(self.one_in);
+                self.draw(affordable, random);
+            }
+            self.reviewed = (now, self.left);
+        }
+        self.left > 0
+    }
+
+    #[inline]
+    fn begin(&mut self, era: Era) {
+        if era.was_renewed_since(self.era) {
+            *self = Self { cost: self.cost, ..Self::default() };
+        }
+        self.era = era;
+    }
+
+    #[inline]
+    fn draw(&mut self, one_in: u64, random: &mut fastrand::Rng) {
+        self.gap = if one_in > 1 { geometric_gap(one_in, random) } else { 0 };
+        (self.left, self.one_in) = (self.gap, one_in);
     }
 
     #[inline]
@@ -64,27 +90,28 @@ impl Sampler {
     #[inline]
     pub(super) fn measure(
         &mut self,
-        (rate, era): (Rate, u32),
+        (rate, era): (Rate, Era),
         now: impl FnOnce() -> Tick,
         random: &mut fastrand::Rng,
     ) -> u32 {
-        if self.era != era {
-            *self = Self { era, cost: self.cost, ..Self::default() };
-        }
-        let next = match rate {
-            Rate::OneIn(one_in) => one_in.max(1),
-            Rate::Costing(share) => self.one_in_costing(share, now()),
+        self.begin(era);
+        let weight = self.one_in.max(1).try_into().unwrap_or(u32::MAX);
+        let one_in;
+        (one_in, self.share) = match rate {
+            Rate::OneIn(one_in) => (one_in, None),
+            Rate::Costing(share) => (self.one_in_costing(share, now()), Some(share)),
         };
-        self.gap = if next > 1 { geometric_gap(next, random) } else { 0 };
-        self.left = self.gap;
-        std::mem::replace(&mut self.one_in, next).try_into().unwrap_or(u32::MAX)
+        self.draw(one_in, random);
+        self.reviewed = (self.measured_at.unwrap_or_default(), self.left);
+        weight
     }
 
     fn one_in_costing(&mut self, share: f64, now: Tick) -> u64 {
         let Some(before) = self.measured_at.replace(now) else { return 1 };
         self.elapsed = MEMORY * self.elapsed + now.since(before).0 as f64;
         self.full_cost = MEMORY * self.full_cost + (self.cost.0 * (self.gap + 1)) as f64;
-        let most = (self.one_in as f64 * GROWTH).ceil().min(MOST_ONE_IN);
+        let most =
+            (self.one_in.max(1) as f64 * GROWTH).ceil().max(self.reached as f64).min(MOST_ONE_IN);
         (self.full_cost / (share * self.elapsed).max(1.0)).round().clamp(1.0, most) as u64
     }
 }
@@ -103,11 +130,11 @@ mod tests {
         let mut sampler = Sampler { cost: Nanos(10_000), ..Sampler::default() };
         let mut random = fastrand::Rng::with_seed(1);
         let measured = (0..calls).filter_map(|call| {
-            if sampler.is_in_gap(0) {
+            if sampler.is_in_gap(Era(0), &mut random) {
                 sampler.pass_over();
                 return None;
             }
-            Some(sampler.measure((rate, 0), || Tick(call * period), &mut random))
+            Some(sampler.measure((rate, Era(0)), || Tick(call * period), &mut random))
         });
         measured.collect()
     }
@@ -129,6 +156,27 @@ mod tests {
     fn no_sample_stands_for_much_of_a_run() {
         let weights = weights(Rate::Costing(1e-6), 10_000, 1);
         assert!(weights.iter().all(|&weight| weight < 1_000), "{weights:?}");
+    }
+
+    #[test]
+    fn slow_calls_after_many_quick_ones_are_measured() {
+        for seed in 0..20 {
+            let mut sampler = Sampler { cost: Nanos(5_000), ..Sampler::default() };
+            let (mut random, mut now, mut slow_samples) = (fastrand::Rng::with_seed(seed), 0, 0);
+            for call in 0..200_100 {
+                let (is_slow, era) = (call >= 200_000, Era(now / 5_000_000));
+                if sampler.left > 0
+                    && (sampler.era == era || sampler.review(era, Tick(now), &mut random))
+                {
+                    sampler.pass_over();
+                } else {
+                    sampler.measure((Rate::Costing(0.0025), era), || Tick(now), &mut random);
+                    slow_samples += u32::from(is_slow);
+                }
+                now += if is_slow { 5_000_000 } else { 3_000 };
+            }
+            assert!(slow_samples > 90, "{slow_samples} of 100 with seed {seed}");
+        }
     }
 
     #[test]

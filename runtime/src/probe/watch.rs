@@ -284,7 +284,7 @@ impl Thread {
         let (graph, mut weight) = (graphs.get(executable)?, 0);
         let sampler = graphs.sampler(executable);
         let era = self.shared.budget.era();
-        if sampler.is_in_gap(era) && !self.caller_is_in_warmup() {
+        if sampler.is_in_gap(era, &mut self.random) && !self.caller_is_in_warmup() {
             sampler.pass_over();
         } else if !graph.calls.is_empty() {
             // The ledger counts them, and may be a moment behind.

@@ -166,15 +166,6 @@ impl Kernel {
         kernels.sort_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
     }
 
-    /// Scales their times down, if need be, so that they add up to no more than `most`.
-    pub(crate) fn limit(kernels: &mut [Self], most: Nanos) {
-        let all: Nanos = kernels.iter().map(|kernel| kernel.total_ns).sum();
-        for Self { total_ns, .. } in kernels.iter_mut().filter(|_| all > most) {
-            *total_ns =
-                Nanos((u128::from(total_ns.0) * u128::from(most.0) / u128::from(all.0)) as u64);
-        }
-    }
-
     /// Names are long, and light kernels' estimates say little.
     pub(crate) fn keep_heaviest(kernels: &mut Vec<Self>) {
         Self::sort(kernels);

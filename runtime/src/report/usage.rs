@@ -60,7 +60,7 @@ impl Mean {
 pub struct PeakMemory {
     /// On all its GPUs, without what the driver takes for itself.
     pub bytes: u64,
-    /// Whether some allocations went unseen, as those from pools do past the budget.
+    /// Whether some allocations went unseen, as very frequent ones from pools do past the budget.
     pub is_lower_bound: bool,
 }
 

@@ -66,6 +66,12 @@ impl Runtime {
                 .cupti
                 .get()
                 .is_some_and(|cupti| self.read_records(reading, (driver, cupti), request));
+            self.shared.budget.tick(Tick::now());
+            if self.shared.attention.is_on_demand()
+                && lock(&self.ledger).give_up_on_busy_pools(Tick::now())
+            {
+                self.shared.attention.ignores_pools.store(true, Relaxed);
+            }
             if let Some(cupti) = cupti {
                 self.plan_restart(&mut reading.restarts, cupti, had_records);
             }

@@ -58,6 +58,7 @@ pub fn add(suite: &mut Suite) {
     suite.add("diagnosis/kernels", kernels, check_kernels).alone();
     suite.add("diagnosis/memory", memory, check_memory);
     suite.add("diagnosis/pools-past-the-budget", pools_past_the_budget, check_pools).alone();
+    suite.add("diagnosis/a-slow-end-past-the-budget", slow_end, check_slow_end).alone();
 }
 
 fn train(problem: Option<Problem>) {
@@ -208,4 +209,26 @@ fn check_pools(run: &Run) {
         "an estimate of 30 MB",
     );
     run.equal("kept", row.kept_bytes_per_call, 0);
+}
+
+/// After a hot start, the same function is slow and leaks.
+fn slow_end() {
+    let rig = Rig::open();
+    for _ in 0..HOT_CALLS {
+        hidden("phases", &rig.main, 2 * US);
+    }
+    for _ in 0..200 {
+        hidden("phases", &rig.main, 2 * MS);
+        // SAFETY: the stream is alive, and the block is never used.
+        call("leak", || unsafe { _ = result::malloc_async(rig.main.bind(), BLOCK / 10).unwrap() });
+        rig.main.sync();
+    }
+}
+
+fn check_slow_end(run: &Run) {
+    let gpu = run.row("hidden[phases]").gpu_ns;
+    let total = gpu.map_or(0, |gpu| gpu.total.0 + gpu.passed_over.0);
+    run.show(format!("estimate {} ms", total / MS));
+    run.expect(total > 400 * MS, "the slow calls to be in the total");
+    run.says("memory piles up from call [leak] (200 kB a call)");
 }
