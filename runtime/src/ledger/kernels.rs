@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::report::{Kernel, Nanos};
 
+/// If the calls took this much longer than the traced ones suggest, they may have run other kernels.
+const MOST_GROWTH: f64 = 1.5;
+
 /// The calls from a power of four up to the next. The first call has one to itself.
 #[derive(Clone, Copy)]
 pub(super) struct Stretch {
@@ -90,12 +93,11 @@ impl Kernels {
         if calls == self.calls && spans > 0.0 {
             let busy = kernels.iter().map(|kernel| kernel.total_ns.0 as f64).sum::<f64>() / spans;
             let growth = self.spans / spans;
+            if growth > MOST_GROWTH {
+                return Vec::new();
+            }
             // Kernels that fill their calls grow and shrink with them.
-            let scale = match growth {
-                _ if busy >= 0.8 => growth,
-                ..1.5 => (growth / busy).min(1.0),
-                _ => return Vec::new(),
-            };
+            let scale = if busy >= 0.8 { growth } else { (growth / busy).min(1.0) };
             for kernel in &mut kernels {
                 kernel.total_ns = Nanos((kernel.total_ns.0 as f64 * scale) as u64);
             }
@@ -139,13 +141,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn later_calls_that_take_longer_stretch_kernels_that_filled_them_and_void_others() {
-        for (kernel, expected) in [(100, Some(90_100)), (10, None)] {
+    fn kernels_that_fill_their_calls_grow_with_them_unless_those_are_far_longer() {
+        for (kernel, later, expected) in
+            [(100, 120, Some(12_100)), (10, 120, Some(1_010)), (100, 900, None)]
+        {
             let mut kernels = Kernels::default();
             for call in 0..101 {
                 let stretch = kernels.count(1, call == 0);
                 kernels.add(stretch, &"k".into(), Nanos(kernel));
-                kernels.add_span(stretch, Nanos(if call == 0 { 100 } else { 900 }), 1);
+                kernels.add_span(stretch, Nanos(if call == 0 { 100 } else { later }), 1);
             }
             let total = kernels.estimate(101).pop().map(|kernel| (kernel.total_ns.0 + 1) / 10 * 10);
             assert_eq!(total, expected);

@@ -18,7 +18,7 @@ use crate::tree::{Node, Phase};
 /// A row tells so many suspicions apart. Calls under any further one count as lower bounds for good.
 const MOST_SUSPICIONS: usize = 32;
 /// One span is unlike another if it is so many times as long, and this much more.
-const UNLIKE: (u64, Nanos) = (3, Nanos(20_000));
+const UNLIKE: (u64, Nanos) = (3, Nanos(10_000));
 
 /// Where and how a call is filed.
 #[derive(Clone, Copy)]
@@ -301,6 +301,12 @@ impl Tally {
         } else if !steady.is_cut {
             estimated_kernels = steady.estimate(steady.calls);
             Kernel::keep_heaviest(&mut estimated_kernels);
+            // Weights add up to the number of calls only on average.
+            if let Some(gpu) = gpu_ns.as_ref().filter(|_| passed_over > 0) {
+                let scale =
+                    (gpu.total + gpu.passed_over).0 as f64 / self.gpu.weighted_total().max(1.0);
+                estimated_kernels.iter_mut().for_each(|kernel| kernel.scale(scale));
+            }
         }
         // What is allocated while a program sets up is meant to be kept.
         let runs_on =

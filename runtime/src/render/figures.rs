@@ -129,13 +129,11 @@ pub(crate) fn kernels(function: &Function) -> (Vec<Kernel>, Trust) {
         }
         _ => (1.0, Trust::AtLeast),
     };
-    let scaled = |number: u64| (number as f64 * scale).round() as u64;
-    let kernels = function.kernels.iter().map(|kernel| Kernel {
-        name: kernel.name.clone(),
-        calls: scaled(kernel.calls),
-        total_ns: Nanos(scaled(kernel.total_ns.0)),
-    });
-    (kernels.collect(), trust)
+    let mut kernels = function.kernels.clone();
+    for kernel in &mut kernels {
+        kernel.scale(scale);
+    }
+    (kernels, trust)
 }
 
 /// Those, or else the estimates of its heaviest.

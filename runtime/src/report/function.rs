@@ -162,6 +162,11 @@ impl Kernel {
         }
     }
 
+    pub(crate) fn scale(&mut self, by: f64) {
+        let scaled = |number: u64| (number as f64 * by).round() as u64;
+        (self.calls, self.total_ns) = (scaled(self.calls), Nanos(scaled(self.total_ns.0)));
+    }
+
     pub(crate) fn sort(kernels: &mut [Self]) {
         kernels.sort_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
     }

@@ -134,6 +134,11 @@ impl StatsBuilder {
         padded
     }
 
+    /// The total if each time stood for exactly as many calls as its weight.
+    pub(crate) fn weighted_total(&self) -> f64 {
+        self.total.0 as f64 + self.others.1
+    }
+
     pub(crate) fn build(&self) -> Option<Stats> {
         self.build_passing_over(0)
     }
