@@ -105,7 +105,7 @@ impl<M> Ledger<M> {
         was_exceeded.then(|| self.figures.note_budget_exceeded(now));
     }
 
-    fn take_counts(&mut self) {
+    pub(crate) fn take_counts(&mut self) {
         if !self.is_closed {
             self.threads.values_mut().for_each(|thread| thread.counters.take(&mut self.figures));
         }
@@ -168,15 +168,15 @@ impl<M> Ledger<M> {
         self.streams.found_idle(stream, asked, known);
     }
 
-    /// Stops following allocations from pools if they are too frequent. Returns whether it just has.
-    pub(crate) fn give_up_on_busy_pools(&mut self, now: Tick) -> bool {
-        let are_busy = self.memory.are_pools_busy(now);
-        if are_busy {
-            self.take_counts();
-            self.figures.tallies.iter_mut().flatten().for_each(|tally| tally.note_pools_unseen());
-            self.memory.ignore_pools(&mut self.figures);
-        }
-        are_busy
+    /// Whether allocations from pools are too frequent to follow.
+    pub(crate) fn are_pools_busy(&self, now: Tick) -> bool {
+        self.memory.are_pools_busy(now)
+    }
+
+    /// Call this once the calls that were made while they were followed have been counted.
+    pub(crate) fn ignore_pools(&mut self) {
+        self.figures.tallies.iter_mut().flatten().for_each(|tally| tally.note_pools_unseen());
+        self.memory.ignore_pools(&mut self.figures);
     }
 
     pub(crate) fn end_context(&mut self, context: ContextHandle) {

@@ -305,7 +305,9 @@ impl Tally {
             if let Some(gpu) = gpu_ns.as_ref().filter(|_| passed_over > 0) {
                 let scale =
                     (gpu.total + gpu.passed_over).0 as f64 / self.gpu.weighted_total().max(1.0);
-                estimated_kernels.iter_mut().for_each(|kernel| kernel.scale(scale));
+                for kernel in &mut estimated_kernels {
+                    kernel.scale(scale);
+                }
             }
         }
         // What is allocated while a program sets up is meant to be kept.

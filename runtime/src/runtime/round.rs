@@ -67,11 +67,7 @@ impl Runtime {
                 .get()
                 .is_some_and(|cupti| self.read_records(reading, (driver, cupti), request));
             self.shared.budget.tick(Tick::now());
-            if self.shared.attention.is_on_demand()
-                && lock(&self.ledger).give_up_on_busy_pools(Tick::now())
-            {
-                self.shared.attention.ignores_pools.store(true, Relaxed);
-            }
+            self.ignore_busy_pools();
             if let Some(cupti) = cupti {
                 self.plan_restart(&mut reading.restarts, cupti, had_records);
             }
@@ -82,6 +78,17 @@ impl Runtime {
             }
             had_events || had_records
         })
+    }
+
+    fn ignore_busy_pools(&self) {
+        let (attention, mut ledger) = (&self.shared.attention, lock(&self.ledger));
+        if attention.is_on_demand() && ledger.are_pools_busy(Tick::now()) {
+            // The estimate needs the calls and their allocations as of one moment.
+            attention.ignores_pools.store(true, Relaxed);
+            ledger.take_counts();
+            ledger.read_logs(&self.shared.logs, Tick::now(), Vec::new());
+            ledger.ignore_pools();
+        }
     }
 
     fn read_events(
