@@ -55,7 +55,18 @@ fn with_no_driver() {
 
 #[test]
 fn watched() {
-    assert_timed(run("watched", true, &[("GPU_TIMED_WARMUP", "0")]), 3200);
+    assert_timed(
+        run("watched", true, &[("GPU_TIMED_WARMUP", "0"), ("GPU_TIMED_SAMPLE", "1")]),
+        3200,
+    );
+}
+
+#[test]
+fn watched_within_the_budget() {
+    let [counts, summary] = run("budget", true, &[]);
+    let on_gpu = counts.split(' ').nth(2).unwrap().parse().unwrap();
+    assert!(on_gpu >= 4 * 20, "the first 20 calls of each row are always measured: {summary}");
+    assert_timed([counts, summary], on_gpu);
 }
 
 #[test]
