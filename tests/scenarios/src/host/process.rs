@@ -53,6 +53,8 @@ pub fn keep_doing(work: impl Fn() + Send + 'static) {
         }
     }));
     std::thread::spawn(move || {
+        // Dropping what it holds would panic again, and so abort.
+        let work = Box::leak(Box::new(work));
         loop {
             work();
         }
