@@ -13,6 +13,8 @@ use crate::cuda::{DeviceHandle, Driver, Nvml};
 use crate::report::Throttling;
 use crate::sync::lock;
 
+/// Starting NVML holds up the host's allocations, most of which come first. Short runs do without it.
+const START_AFTER: Duration = Duration::from_millis(500);
 const PERIOD: Duration = Duration::from_secs(1);
 /// However often the host asks for reports or resets.
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
@@ -118,6 +120,7 @@ impl ThrottleWatch {
     }
 
     fn run(&self, driver: &Driver) {
+        std::thread::sleep(START_AFTER);
         let Some(nvml) = Nvml::open() else { return };
         let (devices, mut handles) = (driver.known_devices().unwrap_or_default(), BTreeMap::new());
         loop {

@@ -50,7 +50,7 @@ fn add_throttled(suite: &mut Suite) {
     ] {
         let program = move || {
             throttle(0, field, true);
-            work_for(800);
+            work_for(1300);
         };
         let check = move |run: &Run| {
             run.equal("causes", causes(run), vec![cause]);
@@ -66,7 +66,7 @@ fn add_throttled(suite: &mut Suite) {
     suite.add("devices/throttled/second-gpu-from-records", second_gpu, check).simulated();
     let program = || {
         throttle(0, POWER_CAP, true);
-        work_for(800);
+        work_for(1300);
         process::die_of(libc::SIGTERM);
     };
     let scenario = suite.add("devices/throttled/signal", program, |run| run.says("throttled:"));
@@ -83,17 +83,22 @@ fn add_unthrottled(suite: &mut Suite) {
         throttle(0, LOW_UTILIZATION, true);
         throttle(0, APPLICATION_CLOCKS, true);
         throttle(1, POWER_CAP, true);
-        work_for(800);
+        work_for(1300);
     };
     suite.add("devices/unthrottled/other-causes-and-gpus", program, check).simulated();
     suite.add("devices/unthrottled/after-a-reset", throttled_before_a_reset, check).simulated();
     suite.add("devices/unthrottled/many-reports", many_reports, check).simulated();
 
+    let program = || {
+        work_for(100);
+        assert_eq!(nvml_readings(), 0);
+    };
+    suite.add("devices/nvml/not-in-a-short-run", program, |_| ()).simulated();
     let check = |run: &Run| {
         run.equal("throttling", &run.report.processes[0].devices[0].throttling, &None);
         run.is_silent_on("NVML");
     };
-    let scenario = suite.add("devices/nvml/missing", || work_for(300), check);
+    let scenario = suite.add("devices/nvml/missing", || work_for(800), check);
     scenario.driver(Driver::Lacking(&["nvmlInit_v2"]));
     // Both outlast the runner's patience.
     for (name, knob) in [("start", "GPU_SIM_NVML_START_MS"), ("reading", "GPU_SIM_NVML_READ_MS")] {
@@ -185,7 +190,7 @@ fn check_read(run: &Run) {
 fn second_gpu() {
     throttle(1, POWER_CAP, true);
     let lane = Gpu::with(CudaContext::new(1).unwrap()).per_thread();
-    for row in 0..10 {
+    for row in 0..15 {
         hidden(&row.to_string(), &lane, 10 * MS);
         lane.sync();
         // CUPTI gives a buffer back only when all its work has finished.
@@ -196,17 +201,17 @@ fn second_gpu() {
 fn throttled_before_a_reset() {
     let lane = Gpu::open().lane();
     throttle(0, POWER_CAP, true);
-    repeat_for(400, || step(&lane));
+    repeat_for(900, || step(&lane));
     let is_throttled = || gpu_timed::report().to_string().contains("throttled:");
     assert!(soon(5, is_throttled));
     throttle(0, POWER_CAP, false);
     gpu_timed::reset();
-    repeat_for(800, || step(&lane));
+    repeat_for(1300, || step(&lane));
 }
 
 fn many_reports() {
     let (lane, began) = (Gpu::open().lane(), Instant::now());
-    repeat_for(800, || {
+    repeat_for(1300, || {
         step(&lane);
         let _ = gpu_timed::report();
     });
@@ -216,7 +221,7 @@ fn many_reports() {
 
 fn beside_stuck_nvml() {
     let lane = Gpu::open().lane();
-    for calls in 1..=5 {
+    for calls in 1..=8 {
         named("step", &lane, 100 * MS);
         lane.sync();
         let began = Instant::now();
