@@ -59,7 +59,7 @@ impl Trend {
             .then_some(ColdStart { warmup: warmup_calls + cold as u64, first_ns: first })
     }
 
-    /// If every period of the last third differs from every one of the first, typically by a tenth.
+    /// If nearly every period of the last third differs from those of the first, typically by a tenth.
     pub(super) fn drift(&self, samples: u64) -> Option<Drift> {
         // The first period may be cold.
         let periods = self.periods.iter().skip(1).filter(|(_, calls)| *calls > 0.0);
@@ -71,7 +71,8 @@ impl Trend {
             part.sort_unstable();
             part
         });
-        let are_apart = early[third - 1] < late[0] || late[third - 1] < early[0];
+        let (lowest, highest) = (third / 8, third - 1 - third / 8);
+        let are_apart = early[highest] < late[lowest] || late[highest] < early[lowest];
         let drift = Drift { early_ns: early[third / 2], late_ns: late[third / 2] };
         (are_apart && drift.size() >= LEAST_DRIFT.max(drift.early_ns.0 / 10)).then_some(drift)
     }
@@ -98,6 +99,13 @@ mod tests {
         assert_eq!(findings(&after(&[90 * MS, 5 * MS], 100)), (Some(7), None));
         assert_eq!(findings(&after(&[90 * MS, 5 * MS], 10_000)), (None, None));
         assert_eq!(findings(&after(&[50 * MS], 99).repeat(3)), (None, None));
+    }
+
+    #[test]
+    fn one_stalled_call_hides_no_drift() {
+        let mut times: Vec<_> = (0..60).map(|call| 8 * MS + call * MS / 10).collect();
+        times[4] = 30 * MS;
+        assert!(findings(&times).1.is_some());
     }
 
     #[test]
