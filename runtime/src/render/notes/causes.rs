@@ -7,17 +7,19 @@ use crate::report::{Drift, Function, Nanos, Quantity};
 
 /// Less of the run than this is not worth a note.
 const LEAST_SHARE: f64 = 0.05;
+/// Waking a thread and launching again leave some idle time after any sync.
+const LEAST_IDLE_SHARE: f64 = 0.1;
 
 impl Notes<'_> {
     /// The functions, heaviest first, that have much of some time which their callers have too.
     /// A caller is left out if the functions inside it explain most of its time.
-    fn sources_of(&self, nanos: impl Fn(&Function) -> f64) -> Vec<&Function> {
+    fn sources_of(&self, least_share: f64, nanos: impl Fn(&Function) -> f64) -> Vec<&Function> {
         let wall: Nanos = self.report.processes.iter().map(|process| process.wall_ns).sum();
         let nanos_at = |node: usize| nanos(&self.tree.nodes[node].function);
         let is_source = |&node: &usize| {
             let own = nanos_at(node)
                 - self.tree.children[node].iter().copied().map(nanos_at).sum::<f64>();
-            own > (nanos_at(node) / 3.0).max(LEAST_SHARE * wall.0 as f64)
+            own > (nanos_at(node) / 3.0).max(least_share * wall.0 as f64)
         };
         let sources = (0..self.tree.nodes.len()).filter(is_source);
         let sources: HashSet<_> =
@@ -66,7 +68,7 @@ impl Notes<'_> {
         let total = |function: &Function| {
             function.wait_ns.as_ref().map_or(0.0, |wait| (wait.total + wait.passed_over).0 as f64)
         };
-        let described = self.described(&self.sources_of(total), |function| {
+        let described = self.described(&self.sources_of(LEAST_SHARE, total), |function| {
             let wait = units::mean(function.wait_ns.as_ref().map_or(0.0, |wait| wait.mean));
             let syncs = function.mean(Quantity::SyncsPerCall).unwrap_or_default();
             format!("{wait} in {}", units::quantity(Quantity::SyncsPerCall, syncs))
@@ -80,7 +82,7 @@ impl Notes<'_> {
                 .map(|it| function.mean(it).unwrap_or_default());
             idle * syncs * figures::steady_calls(function) as f64
         };
-        let described = self.described(&self.sources_of(total), |function| {
+        let described = self.described(&self.sources_of(LEAST_IDLE_SHARE, total), |function| {
             format!("~{} in all", units::mean(total(function)))
         });
         Some(format!(
@@ -125,7 +127,7 @@ impl Notes<'_> {
             let size = function.drift.filter(|_| is_own).map_or(0, Drift::size);
             size as f64 * figures::steady_calls(function) as f64
         };
-        let described = self.described(&self.sources_of(change), |function| {
+        let described = self.described(&self.sources_of(LEAST_SHARE, change), |function| {
             let drift = function.drift.unwrap_or_default();
             format!("from {} to {}", units::time(drift.early_ns), units::time(drift.late_ns))
         });
