@@ -85,7 +85,7 @@ impl<M> Ledger<M> {
     ) -> Launcher {
         let Some(state) = self.threads.get_mut(&thread) else { return Launcher::Unknown };
         state.has_synced = false;
-        if !launch.queues.gets_records() {
+        if !launch.queues.gets_records() || launch.is_in_counted_call {
             return Launcher::Unknown;
         }
         let Some(part) = owner.and_then(|part| self.calls.parts.get(part)) else {

@@ -184,6 +184,8 @@ pub(crate) struct Launch {
     pub(crate) held_up: u16,
     /// `None` if its thread was in a call, if only in one that is just counted.
     pub(crate) kind_outside_calls: Option<WorkKind>,
+    /// Whether its innermost call is only counted, and so is not in the log.
+    pub(crate) is_in_counted_call: bool,
 }
 
 /// A driver call has blocked the thread until the GPU got somewhere.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::budget::cost;
 use super::graphs::{Captured, ClonedNode, Origin};
 use super::sampler::Rate;
-use super::thread::{Thread, Tracing};
+use super::thread::{Role, Thread, Tracing};
 use crate::clock::{Moment, Tick, Timestamp};
 use crate::cuda::cupti::{BUFFERS, Cupti, DriverCall, Effect, Heap, Queues, Resource, WorkKind};
 use crate::cuda::{GraphHandle, Stream, StreamKind};
@@ -250,6 +250,10 @@ impl Thread {
                     buffers_lent: if is_traced { BUFFERS.lent() } else { 0 },
                     held_up,
                     kind_outside_calls,
+                    is_in_counted_call: self
+                        .frames
+                        .last()
+                        .is_some_and(|it| it.role == Role::Counted),
                 };
                 self.log_launch(launch, graph, stream);
             }

@@ -12,6 +12,7 @@ pub fn add(suite: &mut Suite) {
     for (name, program, check) in [
         ("estimates", estimates as fn(), check_estimates as fn(&Run)),
         ("nested", nested, check_nested),
+        ("kernels-of-children", kernels_of_children, check_kernels_of_children),
         ("helpers", helpers, check_helpers),
         ("replays", replays, check_replays),
         ("a-long-call", long_call, check_long_call),
@@ -103,6 +104,24 @@ fn check_nested(run: &Run) {
     run.has_paths(&["call[step]", "call[step]/hidden[layer]"]);
     run.expect(run.row("call[step]").busy_ns.is_some(), "a busy time");
     run.says("(self)");
+}
+
+/// The step has two streams, so it is timed from records, and takes in those of unmeasured layers.
+fn kernels_of_children() {
+    let rig = Rig::open();
+    for _ in 0..200 {
+        call("step", || {
+            hidden("side", &rig.side, US);
+            (0..300).for_each(|_| hidden("layer", &rig.main, 5 * US));
+        });
+        rig.gpu.sync();
+    }
+}
+
+fn check_kernels_of_children(run: &Run) {
+    is_sampled(run, "hidden[layer]", 60_000);
+    run.equal("the step's own kernels", run.row("call[step]").estimated_kernels.len(), 0);
+    run.is_silent_on("spin in call [step]");
 }
 
 const STEPS: u64 = 4_000;

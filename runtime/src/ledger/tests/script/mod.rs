@@ -207,6 +207,7 @@ impl Script {
             buffers_lent: self.launches,
             held_up: 0,
             kind_outside_calls: (self.depth() == 0).then_some(WorkKind(on.number)),
+            is_in_counted_call: false,
         };
         if queues == Queues::Transfer {
             // As with pageable memory.
