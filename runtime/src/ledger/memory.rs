@@ -12,6 +12,8 @@ use crate::tree::Node;
 
 /// Fewer blocks than this are no sign of a leak.
 const LEAST_GROWTH: u64 = 10;
+/// Less than this, seen before the pools went out of sight, may be a cache that is soon cleared.
+const LEAST_TELLING_BYTES: u64 = 10_000_000;
 /// So many blocks from pools, at least this often, cost a quarter of a percent to follow.
 const BUSY_POOLS: (u64, Nanos) = (1_000, Nanos(160_000));
 
@@ -129,11 +131,25 @@ impl Allocations {
 
     /// What each call kept on average, if the blocks piled up with the calls.
     pub(super) fn kept_per_call(&self, calls: u64) -> u64 {
-        let ((bytes, blocks), calls) = (self.most_held, self.calls_seen(calls));
-        if calls >= LEAST_GROWTH && blocks >= LEAST_GROWTH.max(calls / 2) {
-            bytes / calls
-        } else {
-            0
+        let ((bytes, blocks), seen) = (self.most_held, self.calls_seen(calls));
+        let piles_up = seen >= LEAST_GROWTH && blocks >= LEAST_GROWTH.max(seen / 2);
+        if piles_up && (seen == calls || bytes >= LEAST_TELLING_BYTES) { bytes / seen } else { 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_little_growth_in_the_first_calls_says_nothing_of_the_unseen_ones() {
+        for (bytes, kept) in [(4_000, 0), (400_000, 400_000)] {
+            let mut allocations = Allocations { calls_seen: Some(100), ..Allocations::default() };
+            for address in 0..100 {
+                allocations.add(Block { address, bytes, heap: Heap::Pool, context: None }, true);
+            }
+            assert_eq!(allocations.kept_per_call(100), bytes);
+            assert_eq!(allocations.kept_per_call(10_000), kept);
         }
     }
 }
