@@ -100,8 +100,9 @@ impl Stream {
 
     /// Whether events here leave the host's work as it is.
     #[inline]
-    pub(crate) fn suits_events(&self) -> bool {
-        self.hazards.load(Relaxed) == 0 && !self.is_closed()
+    pub(crate) fn suits_events(&self, is_host_bound: bool) -> bool {
+        let harmless = if is_host_bound { hazard::DEPENDENT_LAUNCHES } else { 0 };
+        self.hazards.load(Relaxed) & !harmless == 0 && !self.is_closed()
     }
 
     pub(crate) fn note_dependent_launch(&self) {

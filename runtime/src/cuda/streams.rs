@@ -259,20 +259,20 @@ mod tests {
         let streams = Streams::default();
         let legacy = working(&streams, 0, false);
         working(&streams, 0x10, true);
-        assert!(legacy.suits_events());
+        assert!(legacy.suits_events(true));
         let blocking = working(&streams, 0x20, false);
-        assert!(!legacy.suits_events() && blocking.suits_events());
+        assert!(!legacy.suits_events(true) && blocking.suits_events(true));
     }
 
     #[test]
     fn more_streams_than_queues_take_no_events() {
         let streams = Streams::default();
         let all: Vec<_> = (1..=gpu_queues()).map(|n| working(&streams, 16 * n, true)).collect();
-        assert!(all[0].suits_events());
+        assert!(all[0].suits_events(true));
         working(&streams, 0x1000, true);
-        assert!(!all[0].suits_events());
+        assert!(!all[0].suits_events(true));
         streams.close(handle(0x1000));
-        assert!(all[0].suits_events());
+        assert!(all[0].suits_events(true));
     }
 
     #[test]
@@ -281,8 +281,8 @@ mod tests {
         let [legacy, origin, fork, other] = [0, 16, 32, 48].map(|at| working(&streams, at, true));
         streams.begin_capture(&origin);
         streams.may_join_capture(&fork);
-        let suit = || [&legacy, &fork, &other].map(|stream| stream.suits_events());
-        assert_eq!((origin.suits_events(), suit()), (false, [false, false, true]));
+        let suit = || [&legacy, &fork, &other].map(|stream| stream.suits_events(true));
+        assert_eq!((origin.suits_events(true), suit()), (false, [false, false, true]));
         streams.close(handle(16));
         assert_eq!((streams.are_capturing(), suit()), (false, [true; 3]));
     }

@@ -320,6 +320,7 @@ impl Calls {
                 tally.add_usage(call.ticket, call.usage);
             }
             tally.suspect(call.ticket, call.suspicions.drain(..).map(|(suspicion, _)| suspicion));
+            let _ = sample.inspect(|sample| figures.pace.add(sample.gpu, call.host));
         }
         if call.live_parts == 0
             && let Some(Call { ticket, sum, .. }) = self.calls.remove(key)

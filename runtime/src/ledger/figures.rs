@@ -1,6 +1,7 @@
 //! The figures so far: a tally for each node of the call tree, and the timeline.
 
 use super::outside::OutsideWork;
+use super::pace::Pace;
 use super::records::{Launcher, Operation, Outcome};
 use super::tally::{Tally, Ticket};
 use super::timeline::Recorder;
@@ -14,12 +15,19 @@ pub(super) struct Figures {
     pub(super) tallies: Vec<Option<Box<Tally>>>,
     pub(super) recorder: Option<Recorder>,
     pub(super) outside: OutsideWork,
+    pub(super) pace: Pace,
 }
 
 impl Figures {
     pub(super) fn new(since: Tick, has_timeline: bool) -> Self {
         let recorder = has_timeline.then(|| Recorder::new(since));
-        Self { since, tallies: Vec::new(), recorder, outside: OutsideWork::default() }
+        Self {
+            since,
+            tallies: Vec::new(),
+            recorder,
+            outside: OutsideWork::default(),
+            pace: Pace::default(),
+        }
     }
 
     #[inline]

@@ -12,6 +12,7 @@ mod kernels;
 mod memory;
 mod outside;
 mod ownership;
+mod pace;
 mod part;
 mod queue;
 mod records;
@@ -100,7 +101,8 @@ impl<M> Ledger<M> {
     pub(crate) fn reset(&mut self, now: Tick, has_timeline: bool) {
         self.take_counts();
         let was_exceeded = self.figures.outside.until.is_some();
-        self.figures = Figures::new(now, has_timeline);
+        let pace = std::mem::take(&mut self.figures.pace);
+        self.figures = Figures { pace, ..Figures::new(now, has_timeline) };
         self.memory.reset_peak();
         was_exceeded.then(|| self.figures.note_budget_exceeded(now));
     }
@@ -166,6 +168,11 @@ impl<M> Ledger<M> {
     /// The stream had no work left at some time between the two.
     pub(crate) fn found_idle(&mut self, stream: StreamId, asked: Tick, known: Moment) {
         self.streams.found_idle(stream, asked, known);
+    }
+
+    /// Whether the GPU has lately kept up with the measured calls.
+    pub(crate) fn is_host_bound(&mut self, now: Tick) -> bool {
+        self.figures.pace.is_the_hosts(now)
     }
 
     /// Whether allocations from pools are too frequent to follow.

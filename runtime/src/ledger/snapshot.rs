@@ -92,12 +92,12 @@ impl Snapshot {
             function.label.clone_from(&path.row.label);
             name_kernels(&mut function.kernels);
             name_kernels(&mut function.estimated_kernels);
-            limit_estimate(function, self.wall);
             if !has_cuda {
                 blame_the_driver(function);
             }
         }
 
+        limit_estimates(&paths, &mut self.nodes, self.wall);
         let functions = functions(&paths, &self.nodes);
         let (tree, places) = tree(&paths, self.nodes, self.timeline.as_ref());
         if let Some(timeline) = &mut self.timeline {
@@ -128,12 +128,25 @@ fn demangle(name: &str) -> String {
         .unwrap_or_else(|| name.to_owned())
 }
 
-/// One stream cannot have worked for longer than the run, whatever a few samples suggest.
-fn limit_estimate(function: &mut Function, wall: Nanos) {
-    if let (Some(gpu), [_]) = (&mut function.gpu_ns, &function.streams[..])
-        && gpu.total < wall
-    {
-        gpu.passed_over = gpu.passed_over.min(wall.since(gpu.total));
+/// One stream cannot have worked for longer than the run, nor for a call longer than for its caller,
+/// whatever a few samples suggest.
+fn limit_estimates(paths: &[&Node], nodes: &mut [report::Node], wall: Nanos) {
+    for path in paths {
+        let streams = &nodes[path.index].function.streams;
+        let caller = path.parent.map(|parent| &nodes[parent.index].function).filter(|caller| {
+            // With few calls, one that a reset has forgotten would count for much.
+            caller.streams == *streams
+                && caller.lower_bounds.is_empty()
+                && caller.unmeasured.keys().eq([&Reason::SampledOut])
+        });
+        let of_caller =
+            caller.and_then(|it| it.gpu_ns.as_ref()).map(|gpu| gpu.total + gpu.passed_over);
+        let function = &mut nodes[path.index].function;
+        if let (Some(gpu), [_]) = (&mut function.gpu_ns, &function.streams[..]) {
+            for limit in of_caller.into_iter().chain([wall]).filter(|&limit| gpu.total < limit) {
+                gpu.passed_over = gpu.passed_over.min(limit.since(gpu.total));
+            }
+        }
     }
 }
 

@@ -1,7 +1,4 @@
 //! Whether launches are noted, which once the budget is exceeded is only for measured calls.
-//!
-//! CUPTI's callbacks stay on. A thread that is inside a call when its callback is turned off keeps one
-//! correlation id from then on, and after a few such times gets no callback at any call's start.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -46,7 +43,7 @@ impl Attention {
 
     #[inline]
     pub(crate) fn is_paused(&self) -> bool {
-        self.is_on_demand() && self.holders.load(Relaxed) == 0
+        self.is_on_demand() && self.holders.load(SeqCst) == 0
     }
 
     /// Whether a driver call goes unnoted.

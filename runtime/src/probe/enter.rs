@@ -274,7 +274,7 @@ impl Thread {
             // Where records are on anyway, events would only add their cost.
             (needs.tracing != Tracing::ForGpuTime || !can_trace)
                 && [0, stream.id.number].contains(&needs.events_on)
-                && stream.suits_events()
+                && stream.suits_events(self.shared.is_host_bound.load(Relaxed))
                 && part.captured.is_none()
         });
         if let Some(stream) = &stream {

@@ -131,6 +131,9 @@ impl Thread {
     #[inline]
     pub(super) fn take_watch(&mut self) {
         self.shared.attention.hold();
+        if self.unmute() {
+            self.unbilled.0 += cost::MUTING_TURN;
+        }
         self.log_any_gap();
     }
 

@@ -16,6 +16,7 @@ mod graphs;
 mod holds;
 mod leave;
 mod markers;
+mod muting;
 mod neighbours;
 mod outside;
 mod parent;
@@ -110,6 +111,9 @@ pub(crate) struct Shared {
     futures: holds::Futures,
     pub(crate) budget: budget::Budget,
     pub(crate) attention: attention::Attention,
+    muting: muting::Muting,
+    /// Whether events may go between dependent launches, since the GPU waits for the host anyway.
+    pub(crate) is_host_bound: AtomicBool,
     early_budget: Option<f64>,
     pub(crate) is_started: AtomicBool,
     /// Whether [`Hooks::restart`] is worth calling.
@@ -132,6 +136,8 @@ impl Shared {
             futures: holds::Futures::default(),
             budget: budget::Budget::default(),
             attention: attention::Attention::default(),
+            muting: muting::Muting::default(),
+            is_host_bound: AtomicBool::new(false),
             early_budget: crate::settings::early_budget(),
             is_started: AtomicBool::new(false),
             is_restart_due: AtomicBool::new(false),

@@ -2,7 +2,7 @@
 //!
 //! The ledger decides from this whose work a launch is. Here it only decides whether to trace it.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
@@ -80,7 +80,8 @@ impl Presence {
 
     #[inline]
     pub(super) fn set_in_driver(&self, is_in_driver: bool) {
-        self.is_in_driver.store(is_in_driver, Relaxed);
+        // Whoever turns a callback off must see this, or be seen by this thread.
+        self.is_in_driver.store(is_in_driver, if is_in_driver { SeqCst } else { Relaxed });
     }
 
     /// Runs our own driver calls, in which the thread may block without waiting for anybody's work.
@@ -94,7 +95,7 @@ impl Presence {
 
     #[inline]
     pub(super) fn is_in_driver(&self) -> bool {
-        self.is_in_driver.load(Relaxed)
+        self.is_in_driver.load(SeqCst)
     }
 
     #[inline]

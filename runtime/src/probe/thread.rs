@@ -56,6 +56,8 @@ pub(crate) struct Thread {
     /// An executor's thread is no helper of the futures that are pending.
     pub(super) has_polled: bool,
     pub(super) logged_skips: u64,
+    /// Since it last tried to turn a callback off.
+    pub(super) dismissed_calls: u32,
     last_call: u64,
     /// Made after the thread's destructors ran, so it is retired as soon as it is idle.
     is_late: bool,
@@ -183,6 +185,7 @@ impl Thread {
             has_called: false,
             has_polled: false,
             logged_skips: 0,
+            dismissed_calls: 0,
             last_call: u64::from(id.0) << CALL_BITS,
             is_late: RETIRE.try_with(|_| ()).is_err(),
         }))

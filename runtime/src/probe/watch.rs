@@ -37,6 +37,7 @@ impl Thread {
     #[inline]
     pub(crate) fn driver_call_begins(&mut self, cupti: &Cupti, call: &DriverCall) {
         self.presence.set_in_driver(true);
+        cupti.keep_unmuted(call);
         if self.shared.attention.dismisses(call.effect) {
             return;
         }
@@ -48,6 +49,8 @@ impl Thread {
             | Effect::SyncContext
             | Effect::SyncGivenContext
             | Effect::SyncEvent => {
+                // It shows a stream to be idle only until a launch that goes unnoticed.
+                self.unmute();
                 self.log_any_gap();
                 self.in_driver.began = Moment { tick: Tick::now(), timestamp: cupti.timestamp() };
             }
@@ -72,7 +75,7 @@ impl Thread {
         self.presence.set_in_driver(false);
         // Its start was dismissed, or came before we subscribed.
         if self.in_driver.effect.take().is_none() {
-            return;
+            return self.dismissed_call_returns(cupti, call);
         }
         let (streams, mut began) =
             (&self.shared.streams, std::mem::take(&mut self.in_driver.began));
@@ -229,7 +232,7 @@ impl Thread {
             if stream.id.kind == StreamKind::Legacy {
                 streams.note_barrier();
             }
-            if call.was_dependent_launch() {
+            if call.was_dependent_launch() && !was_captured {
                 stream.note_dependent_launch();
             }
             if was_captured {

@@ -70,7 +70,7 @@ extern "C" fn subscribe_again() {
     let _errno = KeepErrno::new();
     if let (Fork::Finalized, Some(cupti)) = (FORK.get(), RUNTIME.shared.cupti.get()) {
         Thread::ignoring(|| {
-            if os::with_signals_blocked(|| cupti.subscribe::<Runtime>(true)) != 0 {
+            if os::with_signals_blocked(|| cupti.subscribe::<Runtime>()) != 0 {
                 RUNTIME.note_unwatched("CUPTI did not start again after a fork".to_owned());
             }
         });

@@ -73,8 +73,7 @@ impl Runtime {
             cupti.flush(true);
             // SAFETY: the one context is idle, its records are flushed, and no thread is in CUDA.
             unsafe { cupti.finalize() };
-            let with_pools = !self.shared.attention.ignores_pools.load(Relaxed);
-            if os::with_signals_blocked(|| cupti.subscribe::<Self>(with_pools)) != 0 {
+            if os::with_signals_blocked(|| cupti.subscribe::<Self>()) != 0 {
                 self.note_unwatched("CUPTI did not start again; set GPU_TIMED_SAMPLE=1".to_owned());
             }
             lock(&self.ledger).forget_unclaimed_records();

@@ -67,7 +67,9 @@ impl Runtime {
                 .get()
                 .is_some_and(|cupti| self.read_records(reading, (driver, cupti), request));
             self.shared.budget.tick(Tick::now());
-            self.ignore_busy_pools();
+            if self.shared.attention.is_on_demand() {
+                self.cut_costs();
+            }
             if let Some(cupti) = cupti {
                 self.plan_restart(&mut reading.restarts, cupti, had_records);
             }
@@ -80,9 +82,11 @@ impl Runtime {
         })
     }
 
-    fn ignore_busy_pools(&self) {
+    /// For a program that is over the budget.
+    fn cut_costs(&self) {
         let (attention, mut ledger) = (&self.shared.attention, lock(&self.ledger));
-        if attention.is_on_demand() && ledger.are_pools_busy(Tick::now()) {
+        self.shared.is_host_bound.store(ledger.is_host_bound(Tick::now()), Relaxed);
+        if ledger.are_pools_busy(Tick::now()) {
             // The estimate needs the calls and their allocations as of one moment.
             attention.ignores_pools.store(true, Relaxed);
             ledger.take_counts();

@@ -130,7 +130,7 @@ pub(crate) struct Block {
 /// A watched call in progress. Each accessor is for the effects whose parameters have that value.
 pub(crate) struct DriverCall<'a> {
     pub(crate) effect: Effect,
-    id: u32,
+    pub(super) id: u32,
     per_thread: bool,
     data: &'a CallData,
 }
@@ -328,14 +328,12 @@ impl DriverCall<'_> {
 }
 
 /// Returns the first status that matters.
-pub(super) fn enable(call: &Functions, subscriber: usize, with_pools: bool) -> u32 {
+pub(super) fn enable(call: &Functions, subscriber: usize) -> u32 {
     // SAFETY: the subscriber is ours, and no other thread has it yet.
     let enable = |domain, id| unsafe { (call.enable_callback)(1, subscriber, domain, id) };
     // Our own markers go through that twin, and so cost no callback.
-    let is_wanted = |call: WatchedCall| {
-        !(call.per_thread && matches!(call.effect, Effect::Record(_)))
-            && (with_pools || !call.effect.is_on_a_pool())
-    };
+    let is_wanted =
+        |call: WatchedCall| !(call.per_thread && matches!(call.effect, Effect::Record(_)));
     for (id, _) in (0..).zip(&WATCHED_CALLS).filter(|(_, watched)| watched.is_some_and(is_wanted)) {
         // A CUPTI refuses the ids that are newer than it is.
         enable(DRIVER_DOMAIN, id);
@@ -352,6 +350,11 @@ pub(super) fn enable(call: &Functions, subscriber: usize, with_pools: bool) -> u
     ];
     let mut essential = resources.map(|id| enable(RESOURCE_DOMAIN, id)).into_iter();
     essential.find(|&status| status != 0).unwrap_or_else(|| enable(DRIVER_DOMAIN, LAUNCH_KERNEL))
+}
+
+pub(super) fn set_enabled(call: &Functions, subscriber: usize, id: u32, is_enabled: bool) {
+    // SAFETY: the subscriber is ours, and callers take turns.
+    unsafe { (call.enable_callback)(is_enabled.into(), subscriber, DRIVER_DOMAIN, id) };
 }
 
 pub(super) unsafe extern "C" fn on_callback<S: Subscriber>(

@@ -137,7 +137,7 @@ macro_rules! by_callback_id {
     }};
 }
 
-const IDS: usize = 848;
+pub(super) const IDS: usize = 848;
 
 pub(super) static WATCHED_CALLS: [Option<WatchedCall>; IDS] = by_callback_id! {
     cuLaunchKernel 307 442 => Queue(Kernel, At(40));

@@ -4,6 +4,7 @@ mod api;
 mod callback;
 mod calls;
 mod hazards;
+mod muting;
 mod records;
 mod search;
 mod tracing;
@@ -54,7 +55,7 @@ pub(crate) struct Cupti {
     /// The process that subscribed, and so has CUPTI's thread.
     subscribed_in: AtomicU32,
     switch: tracing::Switch,
-
+    muted: muting::Muted,
     /// How far its clock was ahead of the host's when we subscribed.
     clock_offset: OnceLock<u64>,
 }
@@ -87,7 +88,7 @@ impl Cupti {
                 cause = format!("{} is too old for this driver", path.display());
             } else if !tried.contains(&cupti.version) {
                 tried.push(cupti.version);
-                match cupti.subscribe::<S>(true) {
+                match cupti.subscribe::<S>() {
                     0 => return Ok(cupti),
                     MULTIPLE_SUBSCRIBERS => return Err(hazards::TAKEN.to_owned()),
                     error => cause = format!("CUPTI did not start ({})", cupti.error_name(error)),
@@ -107,8 +108,19 @@ impl Cupti {
         // SAFETY: the pointer is to a local.
         unsafe { (call.get_version)(&raw mut version) };
         let api = Api::resolve(library, version)?;
-        let (subscriber, is_shared, subscribed_in, switch, clock_offset) = Default::default();
-        Ok(Self { call, api, version, subscriber, is_shared, subscribed_in, switch, clock_offset })
+        let (subscriber, is_shared, subscribed_in, switch, muted, clock_offset) =
+            Default::default();
+        Ok(Self {
+            call,
+            api,
+            version,
+            subscriber,
+            is_shared,
+            subscribed_in,
+            switch,
+            muted,
+            clock_offset,
+        })
     }
 
     /// The CUDA release that it belongs to.
@@ -126,8 +138,8 @@ impl Cupti {
     }
 
     /// Returns CUPTI's status. After a [`finalize`](Self::finalize) that left CUPTI running, the old
-    /// subscription goes on. `with_pools` is whether allocations from pools get callbacks.
-    pub(crate) fn subscribe<S: Subscriber>(&self, with_pools: bool) -> u32 {
+    /// subscription goes on.
+    pub(crate) fn subscribe<S: Subscriber>(&self) -> u32 {
         if self.is_subscribed() {
             if self.subscribed_in.load(Ordering::Relaxed) != std::process::id() {
                 self.refuse_tracing(FORKED_WHILE_SHARED.to_owned());
@@ -144,7 +156,8 @@ impl Cupti {
         if !is_shared {
             self.api.shrink_device_buffers(handle);
         }
-        let mut status = callback::enable(&self.call, handle, with_pools);
+        self.muted.forget();
+        let mut status = callback::enable(&self.call, handle);
         if status == 0 {
             status = self.api.register_buffers::<S>(handle);
         }

@@ -132,3 +132,15 @@ fn a_parent_on_several_streams_covers_a_child_on_events() {
     let report = s.kernel(B, 50).end().report();
     assert!(gpu(at(&report, "outer")) >= gpu(at(&report, "outer/inner")));
 }
+
+#[test]
+fn a_sampled_call_is_not_estimated_at_more_than_its_caller() {
+    let mut s = Script::new();
+    s.begin("step", Events).begin("layer", Events).kernel(A, 100).end();
+    for _ in 0..9 {
+        s.counted("layer", Reason::SampledOut);
+    }
+    let report = s.kernel(A, 300).end().counted("step", Reason::SampledOut).report();
+    let estimate = |path| at(&report, path).gpu_ns.as_ref().map(|gpu| gpu.total + gpu.passed_over);
+    assert_eq!(estimate("step/layer"), estimate("step"));
+}

@@ -38,9 +38,9 @@ pub fn add(suite: &mut Suite) {
     }
 }
 
-const CALLS: u64 = 30_000;
+pub(super) const CALLS: u64 = 30_000;
 
-fn hot(lane: &Lane) {
+pub(super) fn hot(lane: &Lane) {
     (0..CALLS).for_each(|_| hidden("hot", lane, 2 * US));
     lane.sync();
 }

@@ -27,6 +27,7 @@ mod parents;
 mod random;
 mod recovery;
 mod replays;
+mod savings;
 mod settings;
 mod sharing;
 mod signals;
@@ -44,6 +45,7 @@ pub fn all() -> Suite {
     for add in [
         limits::add,
         budget::add,
+        savings::add,
         exits::add,
         outputs::add,
         driver::add,

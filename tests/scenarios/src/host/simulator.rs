@@ -74,6 +74,11 @@ pub fn finalizations() -> Option<u64> {
     ask("simFinalizations")
 }
 
+/// How many driver calls have had a callback, if the simulator is in use.
+pub fn calls_heard() -> Option<u64> {
+    ask("simCallsHeard")
+}
+
 /// Whether a thread waits in `cuMemFree`, if the simulator is in use.
 pub fn is_freeing() -> Option<bool> {
     ask("simWaitingFrees").map(|threads| threads > 0)

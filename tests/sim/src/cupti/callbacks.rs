@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::ptr::{from_ref, null};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use super::INVALID_PARAMETER;
 use super::subscribers::{self, SEATS};
-use crate::entry::{as_callback, check_caller, code, refuse_callback};
-use crate::error::{Code, Result};
+use crate::entry::{as_callback, check_caller, code, refuse_forked_child};
+use crate::error::{Code, Result, misuse};
 use crate::state::{Handle, lock};
 
 const DRIVER_API: u32 = 1;
@@ -19,6 +19,10 @@ const CONTEXT_DESTROY_STARTING: u32 = 2;
 /// By seat, domain and callback id.
 static ENABLED: [[[AtomicBool; 1024]; 7]; SEATS] =
     [const { [const { [const { AtomicBool::new(false) }; 1024] }; 7] }; SEATS];
+
+/// By callback id, whether `cuptiEnableCallback` last turned a driver call's off.
+static TURNED_OFF: [AtomicBool; 1024] = [const { AtomicBool::new(false) }; 1024];
+static CALLS_HEARD: AtomicU64 = AtomicU64::new(0);
 
 /// A call's arguments, laid out as CUPTI's `*_params` structs are. Unused places are `()`.
 #[repr(C)]
@@ -83,8 +87,13 @@ pub fn traced<P>(id: u32, name: &str, params: &P, body: impl FnOnce(u32) -> Resu
         correlation_data: correlation_data.as_ptr(),
         correlation,
     };
+    CALLS_HEARD.fetch_add(1, Relaxed);
     call_subscribers(listeners, DRIVER_API, id, &data(0, null()));
     let returned = code(body(correlation));
+    if TURNED_OFF[id as usize].load(Relaxed) {
+        // The real one loses count of how deep the thread is in driver calls.
+        misuse(&format!("the callback of {name} was turned off during a call"));
+    }
     call_subscribers(listeners, DRIVER_API, id, &data(1, &raw const returned));
     returned
 }
@@ -106,12 +115,14 @@ pub fn detach(seat: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuptiEnableCallback(enable: u32, handle: Handle, domain: u32, id: u32) -> Code {
-    // The real one loses count of how deep the thread is in driver calls.
-    refuse_callback("cuptiEnableCallback");
+    refuse_forked_child("cuptiEnableCallback");
     let ids = subscribers::seat_of(handle).and_then(|seat| ENABLED[seat].get(domain as usize));
     match ids.and_then(|ids| ids.get(id as usize)) {
         Some(enabled) => {
             enabled.store(enable != 0, Relaxed);
+            if domain == DRIVER_API {
+                TURNED_OFF[id as usize].store(enable == 0, Relaxed);
+            }
             0
         }
         None => INVALID_PARAMETER,
@@ -122,4 +133,9 @@ extern "C" fn cuptiEnableCallback(enable: u32, handle: Handle, domain: u32, id: 
 extern "C" fn cuptiEnableDomain(enable: u32, handle: Handle, domain: u32) -> Code {
     let ids = 0..ENABLED[0][0].len() as u32;
     ids.map(|id| cuptiEnableCallback(enable, handle, domain, id)).max().unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simCallsHeard() -> u64 {
+    CALLS_HEARD.load(Relaxed)
 }
