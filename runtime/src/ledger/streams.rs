@@ -26,6 +26,8 @@ pub(super) struct Streams {
     by_number: FxHashMap<u32, Stream>,
     /// For each context, when its legacy stream and when any of its blocking streams last got work.
     turns: FxHashMap<u32, (Tick, Tick)>,
+    /// For each context, up to when all its work is known to have finished.
+    synced: FxHashMap<u32, Tick>,
     pub(super) records: Records,
     /// When any work is known to have been running.
     pub(super) busy: Coverage,
@@ -36,10 +38,11 @@ pub(super) struct Streams {
 
 impl Streams {
     pub(super) fn new() -> Self {
-        let (by_number, turns, busy) = Default::default();
+        let (by_number, turns, synced, busy) = Default::default();
         Self {
             by_number,
             turns,
+            synced,
             records: Records::new(),
             busy,
             gaps: None,
@@ -53,7 +56,8 @@ impl Streams {
         self.last_launch = at;
         let stream = self.by_number.entry(id.number).or_insert_with(|| {
             let mut queue = Queue::default();
-            self.gaps.inspect(|&(from, until)| {
+            let synced = self.synced.get(&context);
+            self.gaps.filter(|(_, until)| Some(until) > synced).inspect(|&(from, until)| {
                 queue.push(Item::Untraced(Untraced::unseen(from, until)));
             });
             Stream { id, context, queue, users: 0, is_closed: false }
@@ -122,6 +126,7 @@ impl Streams {
                 self.by_number.entry(number).and_modify(|stream| stream.queue.push(finished(by)));
             }
             Idle::Context(context) => {
+                self.synced.insert(context, wait.began);
                 let unfinished =
                     self.by_number.values().filter(|Stream { context: its, queue, .. }| {
                         *its == context && queue.last_queued > queue.finished_through

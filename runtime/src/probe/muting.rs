@@ -32,8 +32,7 @@ impl Muting {
 
     fn learn(&self, has_paid: bool) {
         let before = self.doublings.load(Relaxed);
-        let after =
-            if has_paid { before.saturating_sub(1) } else { MOST_DOUBLINGS.min(before + 1) };
+        let after = if has_paid { before / 2 } else { MOST_DOUBLINGS.min(before + 1) };
         self.doublings.store(after, Relaxed);
     }
 }
@@ -95,7 +94,7 @@ mod tests {
         let muting = Muting::default();
         (0..100).for_each(|_| muting.learn(false));
         assert_eq!(muting.patience(), 4_096);
-        (0..10).for_each(|_| muting.learn(true));
+        (0..4).for_each(|_| muting.learn(true));
         assert_eq!(muting.patience(), LEAST_PATIENCE);
     }
 }

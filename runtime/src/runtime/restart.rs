@@ -17,7 +17,7 @@ use crate::sync::lock;
 /// Records count as done with when they have been off for this long.
 const QUIET: Nanos = Nanos(20_000_000);
 /// The wait after a first restart. It grows fourfold with each, in case records keep being needed.
-const FIRST_INTERVAL: Nanos = Nanos(2_000_000_000);
+const FIRST_INTERVAL: Nanos = Nanos(500_000_000);
 const LONGEST_RETRY: Nanos = Nanos(5_000_000_000);
 /// A program whose launches are worth this has no more than a few kernels in flight.
 const LONGEST_DRAIN: Duration = Duration::from_micros(200);

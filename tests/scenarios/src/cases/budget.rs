@@ -20,6 +20,7 @@ pub fn add(suite: &mut Suite) {
         ("after-a-reset", after_a_reset, |run| run.counts("hidden[hot]", 650, &[])),
         ("host-functions", host_functions, check_host_functions),
         ("after-a-sync", after_a_sync, check_after_a_sync),
+        ("a-new-stream-after-a-sync", new_stream_after_a_sync, check_after_a_sync),
         ("legacy-barrier", legacy_barrier, |_| ()),
     ] {
         suite.add(format!("budget/{name}"), program, check).alone();
@@ -236,6 +237,17 @@ fn after_a_sync() {
     call("prepares", || {
         pause(3 * MS);
         lane.spin(MS);
+    });
+}
+
+fn new_stream_after_a_sync() {
+    let gpu = Gpu::open();
+    let new = gpu.lane();
+    hot(&gpu.lane());
+    gpu.sync();
+    call("prepares", || {
+        pause(3 * MS);
+        new.spin(MS);
     });
 }
 
