@@ -39,6 +39,7 @@
 /// `AsStream` parameter, then the one from [`use_stream`](crate::use_stream).
 ///
 /// ```
+/// # #[cfg(feature = "cudarc")] {
 /// # use std::sync::Arc;
 /// # use cudarc::driver::CudaStream;
 /// # use gpu_timed::gpu_timed;
@@ -53,9 +54,11 @@
 ///         self.steps += 1;
 ///     }
 /// }
+/// # }
 /// ```
 ///
-/// An `Arc` is cloned for the call. A plain `&CudaStream` stays borrowed until the call ends.
+/// cudarc's types need feature `cudarc`. An `Arc` is cloned for the call. A plain `&CudaStream` stays
+/// borrowed until the call ends.
 ///
 /// # `name`
 ///

@@ -20,6 +20,7 @@ pub struct StreamGuard<S: ?Sized> {
 /// [`RawStream`](crate::RawStream), since nothing would keep a `&CudaStream` alive.
 ///
 /// ```
+/// # #[cfg(feature = "cudarc")] {
 /// # use std::sync::Arc;
 /// # use cudarc::driver::CudaStream;
 /// #[gpu_timed::gpu_timed]
@@ -29,6 +30,7 @@ pub struct StreamGuard<S: ?Sized> {
 ///     let _stream = gpu_timed::use_stream(stream);
 ///     forward();
 /// }
+/// # }
 /// ```
 pub fn use_stream<S: AsStream + ?Sized>(stream: &S) -> StreamGuard<S> {
     let stream = (!cfg!(feature = "off") && enabled()).then(|| stream.as_stream()).flatten();

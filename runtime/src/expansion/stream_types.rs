@@ -6,8 +6,6 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use cudarc::driver::CudaStream;
-
 use super::{AsyncCall, StreamChoice, Untimed};
 use crate::stream::{AsStream, StreamRef};
 
@@ -92,7 +90,8 @@ pub trait Unowned {
     type Borrow: Untimed;
 }
 
-impl<'a> Unowned for &'a CudaStream {
+#[cfg(feature = "cudarc")]
+impl<'a> Unowned for &'a cudarc::driver::CudaStream {
     type Borrow = StreamBorrow<'a>;
 }
 
@@ -105,6 +104,7 @@ impl<T: Unowned> Unowned for &T {
 }
 
 /// Makes it a borrow error to drop the stream first.
+#[cfg_attr(not(feature = "cudarc"), allow(dead_code, reason = "only cudarc lends streams"))]
 pub struct StreamBorrow<'a>(PhantomData<&'a ()>);
 
 impl Drop for StreamBorrow<'_> {

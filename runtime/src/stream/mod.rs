@@ -1,19 +1,27 @@
 //! How user code names a CUDA stream.
 
+#[cfg(feature = "cudarc")]
+mod cudarc;
+
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use cudarc::driver::CudaStream;
-
 use crate::cuda::{ContextHandle, StreamHandle};
+
+/// What keeps a stream alive for as long as it is shared.
+#[cfg(feature = "cudarc")]
+type Owner = ::cudarc::driver::CudaStream;
+#[cfg(not(feature = "cudarc"))]
+type Owner = std::convert::Infallible;
 
 /// A value that knows which CUDA stream its work goes to.
 ///
 /// A timed function with one parameter of such a type, `self` included, is timed on that stream.
-/// It is implemented for `Arc<CudaStream>`, `&CudaStream` and [`RawStream`], and for references,
-/// smart pointers and `Option`s of any implementor.
+/// It is implemented for [`RawStream`], for `Arc<CudaStream>` and `&CudaStream` with feature `cudarc`,
+/// and for references, smart pointers and `Option`s of any implementor.
 ///
 /// ```
+/// # #[cfg(feature = "cudarc")] {
 /// use std::sync::Arc;
 /// use cudarc::driver::CudaStream;
 /// use gpu_timed::{AsStream, StreamRef};
@@ -27,11 +35,12 @@ use crate::cuda::{ContextHandle, StreamHandle};
 ///         self.stream.as_stream()
 ///     }
 /// }
+/// # }
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a CUDA stream",
     label = "expected a stream",
-    note = "pass a cudarc `Arc<CudaStream>` or `&CudaStream`, wrap a raw handle in `gpu_timed::RawStream`, or implement `gpu_timed::AsStream`"
+    note = "pass a cudarc 0.19 `Arc<CudaStream>` or `&CudaStream` with gpu-timed's feature `cudarc` on, wrap a raw handle in `gpu_timed::RawStream`, or implement `gpu_timed::AsStream`"
 )]
 pub trait AsStream {
     /// The stream, or `None` to let gpu-timed find it another way.
@@ -43,13 +52,14 @@ pub trait AsStream {
 pub struct StreamRef<'a> {
     pub(crate) address: StreamAddress,
     pub(crate) lasts: Lasts,
-    owner: Option<&'a Arc<CudaStream>>,
+    owner: Option<&'a Arc<Owner>>,
 }
 
 /// For how long a handle is known to be valid. It matters only where its destruction is not watched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lasts {
     /// For a borrow, which a forgotten guard may outlive.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code, reason = "only cudarc lends streams"))]
     Unknown,
     /// Until the call that names it ends.
     Call,
@@ -69,7 +79,7 @@ pub(crate) struct StreamAddress {
 pub(crate) struct HeldStream {
     address: StreamAddress,
     lasts: Lasts,
-    owner: Option<Arc<CudaStream>>,
+    owner: Option<Arc<Owner>>,
 }
 
 impl StreamRef<'_> {
@@ -86,29 +96,6 @@ impl StreamRef<'_> {
 impl HeldStream {
     pub(crate) fn borrow(&self) -> StreamRef<'_> {
         StreamRef { address: self.address, lasts: self.lasts, owner: self.owner.as_ref() }
-    }
-}
-
-fn address_of(stream: &CudaStream) -> StreamAddress {
-    StreamAddress {
-        handle: StreamHandle::new(stream.cu_stream().cast(), StreamHandle::LEGACY),
-        context: ContextHandle::new(stream.context().cu_ctx().cast()),
-    }
-}
-
-impl AsStream for Arc<CudaStream> {
-    #[inline]
-    fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef { address: address_of(self), lasts: Lasts::WhileHeld, owner: Some(self) })
-    }
-}
-
-/// The borrow is all that keeps this stream alive, so a type that owns the `Arc` must forward to
-/// the `Arc`, not to this.
-impl AsStream for &CudaStream {
-    #[inline]
-    fn as_stream(&self) -> Option<StreamRef<'_>> {
-        Some(StreamRef { address: address_of(self), lasts: Lasts::Unknown, owner: None })
     }
 }
 
