@@ -6,6 +6,7 @@ mod bystanders;
 mod callback_order;
 mod captures;
 mod cupti_hazards;
+mod cupti_search;
 mod cupti_versions;
 mod devices;
 mod diagnosis;
@@ -53,6 +54,7 @@ pub fn all() -> Suite {
         unchanged::add,
         replays::add,
         cupti_hazards::add,
+        cupti_search::add,
         cupti_versions::add,
         accuracy::add,
         measuring::add,
