@@ -30,7 +30,7 @@ impl StreamHandle {
 pub(crate) struct ContextHandle(NonZeroUsize);
 
 impl ContextHandle {
-    #[cfg(feature = "cudarc")]
+    #[cfg(any(test, feature = "cudarc"))]
     #[inline]
     pub(crate) fn new(handle: *mut c_void) -> Option<Self> {
         NonZeroUsize::new(handle.expose_provenance()).map(Self)
