@@ -33,7 +33,9 @@ fn toolkits() -> impl Iterator<Item = PathBuf> {
 fn wheels(majors: [u32; 3]) -> impl Iterator<Item = PathBuf> {
     roots(&["VIRTUAL_ENV", "CONDA_PREFIX"])
         .chain(root_of_python_on_path())
-        .flat_map(|root| fs::read_dir(root.join("lib")).into_iter().flatten().flatten())
+        // Debian's pip installs under `/usr/local` for the Python in `/usr`.
+        .flat_map(|root| ["lib", "local/lib"].map(|inside| root.join(inside)))
+        .flat_map(|lib| fs::read_dir(lib).into_iter().flatten().flatten())
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"python3"))
         .flat_map(|python| ["site-packages", "dist-packages"].map(|it| python.path().join(it)))
         .flat_map(move |packages| {

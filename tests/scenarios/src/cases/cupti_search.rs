@@ -12,7 +12,7 @@ use crate::runner::{Run, Slack, Suite, built_library};
 const IS_LAID_OUT: &str = "SCENARIO_IS_LAID_OUT";
 const WHEEL_12: &str = "lib/python3.11/site-packages/nvidia/cuda_cupti/lib/libcupti.so.12";
 const WHEEL_13: &str = "lib/python3.13t/site-packages/nvidia/cu13/lib/libcupti.so.13";
-const DEBIAN: &str = "lib/python3.12/dist-packages/nvidia/cu13/lib/libcupti.so.13";
+const DEBIAN: &str = "local/lib/python3.12/dist-packages/nvidia/cu13/lib/libcupti.so.13";
 
 pub fn add(suite: &mut Suite) {
     let mut add = |name, lay_out: Box<dyn Fn(&mut Command) + Send + Sync>| {
