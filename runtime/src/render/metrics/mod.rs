@@ -1,9 +1,10 @@
 //! Publishes reports through the `metrics` facade.
 
+mod facades;
+
 use std::collections::HashMap;
 
-use metrics::{Label, counter, describe_counter, describe_gauge, gauge};
-
+use self::facades::{Labels, describe_counter, describe_gauge, set_counter, set_gauge};
 use super::figures::{self, Clock};
 use crate::Report;
 use crate::report::{Function, Nanos, Reason, key_of};
@@ -23,9 +24,9 @@ const BUSY: &str = "gpu_timed_busy_ratio";
 /// Turns successive reports into counters that never fall, and gauges.
 #[derive(Debug, Default)]
 pub(crate) struct Publisher {
-    series: HashMap<(&'static str, Vec<Label>), Series>,
+    series: HashMap<(&'static str, Labels), Series>,
     /// What the last report held for each function and label.
-    progress: HashMap<Vec<Label>, u64>,
+    progress: HashMap<Labels, u64>,
     wall: Nanos,
 }
 
@@ -52,7 +53,7 @@ impl Publisher {
             set_gauges(function);
         }
         for ((name, labels), series) in &self.series {
-            counter!(*name, labels.clone()).absolute(series.before_reset + series.since_reset);
+            set_counter(name, labels, series.before_reset + series.since_reset);
         }
     }
 
@@ -75,7 +76,7 @@ impl Publisher {
     fn count(&mut self, function: &Function) {
         let mut set = |name, reason: Option<Reason>, value: u64| {
             let mut labels = labels(function);
-            labels.extend(reason.map(|reason| Label::new("reason", key_of(reason))));
+            labels.extend(reason.map(|reason| ("reason", key_of(reason))));
             let series = self.series.entry((name, labels)).or_default();
             series.since_reset = series.since_reset.max(value);
         };
@@ -106,35 +107,35 @@ fn set_gauges(function: &Function) {
     if let Some(stats) = &function.gpu_ns {
         for (quantile, time) in [("0.5", stats.p50), ("0.95", stats.p95), ("0.99", stats.p99)] {
             let mut labels = labels(function);
-            labels.push(Label::new("quantile", quantile));
-            gauge!(GPU_QUANTILE, labels).set(time.0 as f64 / 1e9);
+            labels.push(("quantile", quantile.to_owned()));
+            set_gauge(GPU_QUANTILE, &labels, time.0 as f64 / 1e9);
         }
     }
     if let Some(busy) = figures::busy(function) {
-        gauge!(BUSY, labels(function)).set(busy);
+        set_gauge(BUSY, &labels(function), busy);
     }
     for (quantity, mean) in &function.means {
-        gauge!(format!("gpu_timed_{}", key_of(quantity)), labels(function)).set(mean.value());
+        set_gauge(&format!("gpu_timed_{}", key_of(quantity)), &labels(function), mean.value());
     }
 }
 
-fn labels(function: &Function) -> Vec<Label> {
-    let label = function.label.clone().map(|label| Label::new("label", label));
-    [Label::new("function", function.name.clone())].into_iter().chain(label).collect()
+fn labels(function: &Function) -> Labels {
+    let label = function.label.clone().map(|label| ("label", label));
+    [("function", function.name.clone())].into_iter().chain(label).collect()
 }
 
 fn describe() {
-    describe_counter!(CALLS, "Calls of a timed function");
-    describe_counter!(WARMUP_CALLS, "Calls left out as warm-up");
-    describe_counter!(UNMEASURED_CALLS, "Calls with no GPU time, by reason");
-    describe_counter!(GPU_SAMPLES, "Calls with a GPU time");
-    describe_counter!(GPU_TIME, "GPU time of those calls");
-    describe_counter!(HOST_SAMPLES, "Calls with a host time");
-    describe_counter!(HOST_TIME, "Host time of those calls");
-    describe_counter!(WAIT_TIME, "The part of that in which they were blocked on the GPU");
-    describe_counter!(ALLOCATED, "Device memory that the calls asked the driver for");
-    describe_gauge!(GPU_QUANTILE, "GPU time of a call, since the start or the last reset");
-    describe_gauge!(BUSY, "Part of a typical call in which the GPU was working");
+    describe_counter(CALLS, "Calls of a timed function");
+    describe_counter(WARMUP_CALLS, "Calls left out as warm-up");
+    describe_counter(UNMEASURED_CALLS, "Calls with no GPU time, by reason");
+    describe_counter(GPU_SAMPLES, "Calls with a GPU time");
+    describe_counter(GPU_TIME, "GPU time of those calls");
+    describe_counter(HOST_SAMPLES, "Calls with a host time");
+    describe_counter(HOST_TIME, "Host time of those calls");
+    describe_counter(WAIT_TIME, "The part of that in which they were blocked on the GPU");
+    describe_counter(ALLOCATED, "Device memory that the calls asked the driver for");
+    describe_gauge(GPU_QUANTILE, "GPU time of a call, since the start or the last reset");
+    describe_gauge(BUSY, "Part of a typical call in which the GPU was working");
 }
 
 #[cfg(test)]
