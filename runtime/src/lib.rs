@@ -18,6 +18,7 @@
 //! shows host times.
 //!
 //! - [`scope!`] times part of a function.
+//! - `layer()`, with feature `tracing`, times the spans of code that you cannot annotate.
 //! - [`current`] hands a call to the threads that work for it.
 //! - [`AsStream`], [`RawStream`] and [`use_stream`] name the stream where launches cannot be watched.
 //! - [`report()`] gives the figures so far, and [`reset`] forgets them.
@@ -33,6 +34,8 @@ mod clock;
 mod cuda;
 #[doc(hidden)]
 pub mod expansion;
+#[cfg(feature = "tracing")]
+mod layer;
 mod ledger;
 mod limits;
 mod log;
@@ -50,6 +53,8 @@ pub use attribute::gpu_timed;
 pub use expansion::declare::{StreamGuard, use_stream};
 pub use expansion::guard::Guard;
 pub use expansion::parent::{Parent, current};
+#[cfg(feature = "tracing")]
+pub use layer::layer;
 pub use report::Report;
 pub use runtime::{report, reset};
 pub use stream::{AsStream, RawStream, StreamRef};

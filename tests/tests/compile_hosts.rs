@@ -23,6 +23,7 @@ impl Host {
             cudarc = {{ version = "0.19", default-features = false }}
             gpu-timed = {{ path = '{tests}/../runtime', features = ["cudarc-fallbacks", {features}] }}
             tracing = "0.1"
+            tracing-subscriber = {{ version = "0.3", default-features = false }}
             "#,
             tests = tests.display(),
         );
@@ -66,8 +67,19 @@ fn feature_off() {
 }
 
 #[test]
+fn the_layer_obeys_feature_off_and_adds_no_default_features() {
+    let host = Host::new("layer-off", "ui/layer_off.rs", "2024", r#""off", "tracing""#);
+    let printed = host.cargo("test --lib");
+    assert!(printed.contains("spans_stay_disabled ... ok"), "{printed}");
+    let features = host.cargo("tree --package tracing-subscriber --depth 0 --format {f}");
+    assert_eq!(features.trim(), "alloc,registry,sharded-slab,std,thread_local");
+}
+
+#[test]
 fn type_inference_is_unchanged() {
-    for (name, features) in [("inference", ""), ("inference-off", r#""off""#)] {
+    for (name, features) in
+        [("inference", ""), ("inference-off", r#""off""#), ("inference-tracing", r#""tracing""#)]
+    {
         Host::new(name, "ui/inference.rs", "2024", features).cargo("build");
     }
 }

@@ -37,6 +37,12 @@ impl Guard {
     pub(super) fn new(id: Option<CallId>) -> Self {
         Self { id: id.unwrap_or(CallId(0)), stays_on_thread: PhantomData }
     }
+
+    /// Ends a call whose real end was missed, so that it is counted and has no time.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn abandon(self) {
+        with_thread(|thread| thread.abandon(self.id));
+    }
 }
 
 impl Drop for Guard {

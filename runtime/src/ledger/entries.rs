@@ -116,6 +116,13 @@ impl<M> Ledger<M> {
                 }
             }
             Event::Markers(markers) => state.markers = Some(markers),
+            Event::Abandoned(id) => {
+                if let Some(frame) = state.stack.iter().rfind(|frame| frame.id == id) {
+                    let call = &mut self.calls.calls[frame.call];
+                    (call.sum.failure, call.ticket.phase) =
+                        (Some(Reason::ChangedThread), Phase::default());
+                }
+            }
             Event::End(id, end) => self.end(thread, id, end, at),
             Event::Moved(id, node) => self.moved(thread, id, node),
             Event::Shared(id) => {
@@ -332,8 +339,10 @@ impl<M> Ledger<M> {
             call.ticket.phase = Phase::default();
         }
         if let Some(tally) = self.figures.tally(call.ticket) {
-            let was_timed =
-                !matches!(call.sum.failure, Some(Reason::SampledOut | Reason::StillRunning));
+            let was_timed = !matches!(
+                call.sum.failure,
+                Some(Reason::SampledOut | Reason::StillRunning | Reason::ChangedThread)
+            );
             tally.count(call.ticket, was_timed.then_some(call.host));
         }
         self.calls.release(key, &mut self.streams, &mut self.figures);

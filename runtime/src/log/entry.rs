@@ -46,6 +46,9 @@ pub(crate) enum Event<M> {
     Amounts(CallId, Amounts),
     /// For the part that ends next: its events, or why it lacks them.
     Markers(Result<M, Reason>),
+    /// The call's span was exited on another thread, so the end that follows is late.
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only the layer logs it"))]
+    Abandoned(CallId),
     End(CallId, End),
     /// The call has outlasted the one that it began in, and has this node now.
     Moved(CallId, &'static Node),

@@ -25,6 +25,12 @@ impl Thread {
         !self.declared.is_empty()
     }
 
+    /// Takes the times from a call that is about to end.
+    #[cfg(feature = "tracing")]
+    pub(crate) fn abandon(&mut self, id: CallId) {
+        self.log.write(Tick::default(), Event::Abandoned(id));
+    }
+
     #[inline(always)]
     fn pop(&mut self) -> Option<Frame> {
         #[cfg(feature = "nvtx")]

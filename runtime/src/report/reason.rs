@@ -43,6 +43,8 @@ pub enum Reason {
     TooDeep,
     /// There were too many labels or call paths to give it a row.
     TooManyRows,
+    /// Its span was entered on one thread and exited on another.
+    ChangedThread,
 }
 
 /// Why a call's GPU time is a lower bound.

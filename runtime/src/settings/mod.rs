@@ -85,8 +85,18 @@ impl Settings {
 /// Whether to subscribe before `main`. The program may still change its mind, so nothing is kept.
 #[cfg(target_os = "linux")]
 pub(crate) fn watches_from_load() -> bool {
-    let is_on = |name| Reader::default().parsed(name, values::switch).unwrap_or(true);
-    is_on("GPU_TIMED") && is_on("GPU_TIMED_WATCH")
+    is_switched_on() && is_on("GPU_TIMED_WATCH")
+}
+
+/// `GPU_TIMED` as it stands before the first timed call.
+#[cfg(any(target_os = "linux", feature = "tracing"))]
+pub(crate) fn is_switched_on() -> bool {
+    is_on("GPU_TIMED")
+}
+
+#[cfg(any(target_os = "linux", feature = "tracing"))]
+fn is_on(name: &str) -> bool {
+    Reader::default().parsed(name, values::switch).unwrap_or(true)
 }
 
 /// The budget as it stands before the first timed call.

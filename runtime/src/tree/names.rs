@@ -13,13 +13,16 @@ pub(crate) enum Name {
     Given(&'static str),
     /// A `type_name` that has yet to be tidied.
     Raw(&'static str),
+    /// `module::name:line`, for a span of `tracing`.
+    #[cfg_attr(not(feature = "tracing"), allow(dead_code, reason = "only the layer makes one"))]
+    Span(&'static str),
 }
 
 impl Name {
-    /// The name that it would have if no other function were like it.
+    /// The name that it would have if no other function were like it. A span keeps its line.
     pub(crate) fn tidy(self) -> String {
         match self {
-            Self::Given(name) => name.to_owned(),
+            Self::Given(name) | Self::Span(name) => name.to_owned(),
             Self::Raw(raw) => name(raw, Detail::Short),
         }
     }
@@ -35,21 +38,38 @@ pub(crate) struct Names {
 impl Names {
     pub(crate) fn new(called: &[Name]) -> Self {
         let uncalled: Vec<_> = Site::never_called().collect();
-        let (mut shown, mut raw) = (HashMap::new(), BTreeSet::new());
+        let (mut shown, mut raw, mut spans) = (HashMap::new(), BTreeSet::new(), BTreeSet::new());
         for &name in called.iter().chain(&uncalled) {
             match name {
                 Name::Given(given) => _ = shown.insert(name, given.to_owned()),
                 Name::Raw(type_name) => _ = raw.insert(type_name),
+                Name::Span(span) => _ = spans.insert(span),
             }
         }
         let raw: Vec<_> = raw.into_iter().collect();
         shown.extend(raw.iter().copied().map(Name::Raw).zip(display_names(&raw)));
+        let span_names = span_names(&spans, shown.values());
+        shown.extend(spans.into_iter().map(Name::Span).zip(span_names));
 
         let [called, uncalled] = [called, &uncalled]
             .map(|names| names.iter().map(|name| &shown[name]).collect::<BTreeSet<_>>());
         let never_called = uncalled.difference(&called).map(|&name| name.clone()).collect();
         Self { shown, never_called }
     }
+}
+
+/// Edits move lines, so a span shows its own only if another span or a function has its name.
+fn span_names<'a>(
+    spans: &BTreeSet<&'a str>,
+    functions: impl Iterator<Item = &'a String>,
+) -> Vec<String> {
+    let without_line = |span: &'a str| span.rsplit_once(':').map_or(span, |(path, _)| path);
+    let mut owners: HashMap<&str, usize> = HashMap::new();
+    for name in spans.iter().copied().map(without_line).chain(functions.map(String::as_str)) {
+        *owners.entry(name).or_default() += 1;
+    }
+    let shown = |span| if owners[without_line(span)] > 1 { span } else { without_line(span) };
+    spans.iter().map(|&span| shown(span).to_owned()).collect()
 }
 
 /// How much of the compiler's name is kept.

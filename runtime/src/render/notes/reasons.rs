@@ -107,6 +107,7 @@ fn cause_and_fix(reason: Reason) -> String {
         Reason::Unfinished => "the GPU had not finished when the report was made. Synchronise first to include the work.".into(),
         Reason::StillRunning => "still running when the report was made. Time the functions inside, or a part with \
              `scope!`.".into(),
+        Reason::ChangedThread => "the span was exited on another thread. Use `Instrument`, and hold no guard across an await.".into(),
         Reason::Cancelled => "the future was dropped before it completed. Time the steps inside it to see how far it got.".into(),
         Reason::Backlog => format!(
             "{} calls, or twice as many launches, were already waiting for the GPU. Look for a stalled stream, or measure fewer calls with `sample = N`.",

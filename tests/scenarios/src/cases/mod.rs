@@ -17,6 +17,7 @@ mod futures;
 mod graphs;
 mod harmless;
 mod helpers;
+mod layer;
 mod learning;
 mod limits;
 mod meaning;
@@ -61,6 +62,7 @@ pub fn all() -> Suite {
         streams::add,
         sharing::add,
         futures::add,
+        layer::add,
         helpers::add,
         bystanders::add,
         parents::add,
