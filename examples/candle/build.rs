@@ -1,4 +1,4 @@
-//! Copies three models from candle-transformers for `decode`, with every `forward` timed.
+//! Copies four models from candle-transformers for `decode`, with every `forward` timed.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, fs};
 
 const SUPPORT: [&str; 2] = ["utils", "quantized_var_builder"];
-const MODELS: [&str; 4] = ["qwen3", "mistral", "gemma2", "with_tracing"];
+const MODELS: [&str; 5] = ["qwen3", "mistral", "gemma2", "with_tracing", "llama"];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 

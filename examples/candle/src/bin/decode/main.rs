@@ -1,9 +1,12 @@
 //! Decodes tokens with a model from candle-transformers that has every `forward` timed, for `whole-run`.
+//! With feature `spans` the model is the crate's own, and its spans are timed.
 
 extern crate candle_core as candle;
 
+#[cfg_attr(feature = "spans", allow(dead_code, reason = "only the copy has places for pairs"))]
 mod by_hand;
 
+#[cfg(not(feature = "spans"))]
 include!(concat!(env!("OUT_DIR"), "/transformers.rs"));
 
 use std::num::NonZeroUsize;
@@ -11,13 +14,15 @@ use std::time::Instant;
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
+#[cfg(feature = "spans")]
+use candle_transformers::models;
 use clap::{Parser, ValueEnum};
 use gpu_timed_overhead::Result;
 use gpu_timed_overhead::round::quantile;
 
 /// Tokens that are decoded before the cache is cleared, so that steps stay alike.
 const SEQUENCE: usize = 64;
-/// The fields that any of the three needs.
+/// The fields that any of the models needs.
 const CONFIG: &str = r#"{
     "vocab_size": 32000, "hidden_size": 2048, "intermediate_size": 6144, "num_hidden_layers": 28,
     "num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": 128, "attention_bias": false,
@@ -53,13 +58,14 @@ enum Architecture {
     Qwen3,
     Mistral,
     Gemma2,
+    Llama,
 }
 
 /// Takes tokens and their offset, and gives logits.
 type Model = Box<dyn FnMut(&Tensor, usize) -> candle_core::Result<Tensor>>;
 
 fn load(architecture: Architecture, device: &Device) -> Result<Model> {
-    // The three have the same methods, and no trait for them.
+    // Three of them have the same methods, and no trait for them.
     macro_rules! boxed {
         ($model:expr) => {{
             let mut model = $model;
@@ -82,11 +88,28 @@ fn load(architecture: Architecture, device: &Device) -> Result<Model> {
         Architecture::Gemma2 => {
             boxed!(models::gemma2::Model::new(false, &serde_json::from_str(CONFIG)?, weights)?)
         }
+        Architecture::Llama => {
+            use models::llama::{Cache, Llama, LlamaConfig};
+            let config = serde_json::from_str::<LlamaConfig>(CONFIG)?.into_config(false);
+            let empty = Cache::new(true, DType::BF16, &config, device)?;
+            let (model, mut cache) = (Llama::load(weights, &config)?, empty.clone());
+            Box::new(move |tokens, offset| {
+                if offset == 0 {
+                    cache.clone_from(&empty);
+                }
+                model.forward(tokens, offset, &mut cache)
+            })
+        }
     })
 }
 
 fn main() -> Result {
     let options = Options::parse();
+    #[cfg(feature = "spans")]
+    {
+        use tracing_subscriber::prelude::*;
+        tracing_subscriber::registry().with(gpu_timed::layer()).init();
+    }
     let (device, steps, tokens) = (Device::new_cuda(0)?, options.steps.get(), options.tokens.get());
     let (stream, mut model) =
         (device.as_cuda_device()?.cuda_stream(), load(options.architecture, &device)?);
