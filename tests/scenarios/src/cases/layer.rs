@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry;
 
 use crate::host::process::allocated_mb;
-use crate::host::{Gpu, Lane, MS, hidden, is_watched, on_threads};
+use crate::host::{Gpu, Lane, MS, hidden, is_watched, on_threads, start_timing};
 use crate::runner::{Run, Slack, Suite};
 
 const STEPS: u64 = 8;
@@ -201,6 +201,7 @@ fn recursive() {
     let span = trace_span!("again");
     steps(|lane| {
         let _outer = span.enter();
+        lane.spin(2 * MS);
         span.in_scope(|| lane.spin(MS));
         lane.spin(2 * MS);
     });
@@ -211,7 +212,7 @@ fn check_recursive(run: &Run) {
     let row = run.row("again");
     run.equal("calls", row.calls, 2 * STEPS);
     let [shortest, longest] = row.gpu_ns.map_or([0; 2], |gpu| [gpu.min.0, gpu.max.0]);
-    run.expect(shortest < 2 * MS && longest > 5 * MS / 2, "calls of 1 ms inside calls of 3 ms");
+    run.expect(shortest < 2 * MS && longest > 4 * MS, "calls of 1 ms inside calls of 5 ms");
 }
 
 fn instrumented() {
@@ -262,6 +263,8 @@ fn check_sent_guard(run: &Run) {
 }
 
 fn exit_inside() {
+    // So that the layer's thread-local is the first to be destroyed.
+    start_timing();
     let _entered = trace_span!("main").entered();
     hidden("step", &Gpu::open().lane(), MS);
     std::process::exit(0);
