@@ -42,7 +42,7 @@ fn add_filters(suite: &mut Suite) {
     let installs: [(_, fn()); 4] = [
         ("own", || registry().with(gpu_timed::layer().with_filter(LevelFilter::INFO)).init()),
         ("own-env", || {
-            registry().with(gpu_timed::layer().with_filter(EnvFilter::new("info"))).init()
+            registry().with(gpu_timed::layer().with_filter(EnvFilter::new("info"))).init();
         }),
         ("global", || registry().with(EnvFilter::new("info")).with(gpu_timed::layer()).init()),
         ("fmt", || tracing_subscriber::fmt().finish().with(gpu_timed::layer()).init()),
