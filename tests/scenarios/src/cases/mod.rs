@@ -6,6 +6,7 @@ mod bystanders;
 mod callback_order;
 mod captures;
 mod cupti_hazards;
+mod cupti_search;
 mod cupti_versions;
 mod devices;
 mod diagnosis;
@@ -16,6 +17,7 @@ mod futures;
 mod graphs;
 mod harmless;
 mod helpers;
+mod layer;
 mod learning;
 mod limits;
 mod meaning;
@@ -55,12 +57,14 @@ pub fn all() -> Suite {
         unchanged::add,
         replays::add,
         cupti_hazards::add,
+        cupti_search::add,
         cupti_versions::add,
         accuracy::add,
         measuring::add,
         streams::add,
         sharing::add,
         futures::add,
+        layer::add,
         helpers::add,
         bystanders::add,
         parents::add,
