@@ -57,8 +57,7 @@
 /// # }
 /// ```
 ///
-/// cudarc's types need feature `cudarc`. An `Arc` is cloned for the call. A plain `&CudaStream` stays
-/// borrowed until the call ends.
+/// An `Arc` is cloned for the call. A plain `&CudaStream` stays borrowed until the call ends.
 ///
 /// # `name`
 ///

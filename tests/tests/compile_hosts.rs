@@ -21,7 +21,7 @@ impl Host {
             [dependencies]
             async-trait = "0.1"
             cudarc = {{ version = "0.19", default-features = false }}
-            gpu-timed = {{ path = '{tests}/../runtime', features = ["cudarc-fallbacks", {features}] }}
+            gpu-timed = {{ path = '{tests}/../runtime', features = [{features}] }}
             tracing = "0.1"
             tracing-subscriber = {{ version = "0.3", default-features = false }}
             "#,

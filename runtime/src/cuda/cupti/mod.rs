@@ -96,7 +96,7 @@ impl Cupti {
             }
         }
         Err(format!(
-            "{cause}; install CUPTI {major} (it comes with the CUDA toolkit), or set \
+            "{cause}; install CUPTI {major} (from the CUDA toolkit or pip), or set \
              GPU_TIMED_CUPTI to its path"
         ))
     }
