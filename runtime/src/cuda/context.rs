@@ -95,9 +95,12 @@ impl Context {
 
     /// For reading events outside a timed call.
     pub(crate) fn enter(&'static self) -> Option<LiveContext<'static>> {
-        // This blocks while a reset runs, which nothing else tells us when launches are unwatched.
-        let active = !self.is_primary || primary_is_active(self.driver, self.device);
-        active.then(|| self.enter_if_it_exists())?
+        self.is_active().then(|| self.enter_if_it_exists())?
+    }
+
+    /// This blocks while a reset runs, which nothing else tells us when launches are unwatched.
+    fn is_active(&self) -> bool {
+        !self.is_primary || primary_is_active(self.driver, self.device)
     }
 
     /// Stops all use of the context's events. Calls no CUDA function.
@@ -150,7 +153,9 @@ impl Context {
     /// Drops the context from [`Driver::contexts`] if it is gone and not retained. A watched
     /// teardown closes it, so the driver need not be asked.
     pub(crate) fn forget_if_gone(&self, is_watched: bool) {
-        if !self.is_kept() && (self.gate.is_closed() || !(is_watched || self.exists())) {
+        // Asking about a dead context fails, which compute-sanitizer would report.
+        let exists = || self.is_active() && self.exists();
+        if !self.is_kept() && (self.gate.is_closed() || !(is_watched || exists())) {
             self.close();
             lock(&self.driver.contexts).retain(|known| !std::ptr::eq(*known, self));
         }

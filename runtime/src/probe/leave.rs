@@ -60,9 +60,9 @@ impl Thread {
     #[inline]
     fn release_after(&mut self, tracing: Tracing) {
         let _errno = KeepErrno::new();
-        // Within the budget, a function that is timed from records will need them again soon.
+        // Until calls are sampled, a function that is timed from records will need them again soon.
         if self.release_unneeded()
-            && (self.shared.budget.is_exceeded()
+            && (self.shared.budget.row_share().is_some()
                 || (tracing == Tracing::ForBusy && !settings().kernels))
         {
             self.shared.watching().inspect(|cupti| cupti.stop_unheld_tracing());

@@ -3,17 +3,18 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::sync::MutexGuard;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::clock::{Moment, POLL_INTERVAL};
 use crate::control::knobs;
-use crate::error::{Code, DEINITIALIZED, NOT_INITIALIZED, Result, STUB_LIBRARY, misuse};
+use crate::error::{Code, DEINITIALIZED, NOT_INITIALIZED, NOT_READY, Result, STUB_LIBRARY, misuse};
 use crate::state::{Gpu, Handle, Phase, lock};
 
 /// A pointer through which a call returns a value.
 pub type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 static IS_FORKED_CHILD: AtomicBool = AtomicBool::new(false);
+static FAILED_CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// Whose code a thread is running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,7 +87,16 @@ pub fn enter(name: &str) -> Result<MutexGuard<'static, Gpu>> {
 }
 
 pub fn code(result: Result) -> Code {
-    result.err().unwrap_or(0)
+    let code = result.err().unwrap_or(0);
+    if ![0, NOT_INITIALIZED, NOT_READY].contains(&code) {
+        FAILED_CALLS.fetch_add(1, Relaxed);
+    }
+    code
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn simFailedCalls() -> u64 {
+    FAILED_CALLS.load(Relaxed)
 }
 
 /// A driver call that does not block.

@@ -69,6 +69,16 @@ pub fn early_readings() -> u64 {
     ask("simEarlyReadings").expect("the simulator")
 }
 
+/// How many driver calls have failed since `cuInit`, each of which compute-sanitizer reports.
+pub fn failed_calls() -> u64 {
+    ask("simFailedCalls").expect("the simulator")
+}
+
+/// How often records have been turned on.
+pub fn tracing_turns() -> u64 {
+    ask("simTracingTurns").expect("the simulator")
+}
+
 /// How often CUPTI has been finalized, if the simulator is in use.
 pub fn finalizations() -> Option<u64> {
     ask("simFinalizations")

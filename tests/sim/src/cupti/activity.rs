@@ -192,8 +192,18 @@ extern "C" fn cuptiActivityRegisterCallbacks_v2(
 fn enable(seat: usize, kind: u32) -> Code {
     refuse_forked_child("cuptiActivityEnable");
     worker::refuse_orphan();
-    let bit = 1_u64.checked_shl(kind);
-    bit.map(|bit| ENABLED_KINDS[seat].fetch_or(bit, Relaxed)).map_or(INVALID_PARAMETER, |_| 0)
+    let Some(bit) = 1_u64.checked_shl(kind) else { return INVALID_PARAMETER };
+    if ENABLED_KINDS[seat].fetch_or(bit, Relaxed) == 0 {
+        TRACING_TURNS.fetch_add(1, Relaxed);
+    }
+    0
+}
+
+static TRACING_TURNS: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn simTracingTurns() -> u64 {
+    TRACING_TURNS.load(Relaxed)
 }
 
 #[unsafe(no_mangle)]

@@ -27,6 +27,14 @@ pub fn add(suite: &mut Suite) {
     let scenario = suite.add("harmless/no-early-readings", no_early_readings, check);
     // As under compute-sanitizer, which takes an early reading for an error.
     scenario.simulated().with_notes().env("NVIDIA_PROCESS_INJECTION_XML_TARGET_SETTINGS", "set");
+    let scenario =
+        suite.add("harmless/no-failed-calls", no_failed_calls, was_called("named[before]", 1));
+    scenario.simulated().with_notes().env("NVIDIA_PROCESS_INJECTION_XML_TARGET_SETTINGS", "set");
+    let check = was_called("hidden[wide]", 32 * 60);
+    suite
+        .add("harmless/records-stay-on-for-the-exact-calls", exact_calls, check)
+        .simulated()
+        .with_lower_bounds();
 }
 
 /// No round takes as long as `limit`.
@@ -80,4 +88,29 @@ fn no_early_readings() {
     poller.stop();
     let _ = gpu_timed::report();
     assert_eq!(simulator::early_readings(), 0);
+}
+
+/// The host's own release ends the context, since ours has been given back.
+fn no_failed_calls() {
+    let gpu = Gpu::open();
+    named("before", &gpu.lane(), US);
+    gpu.sync();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    drop(gpu);
+    let _ = gpu_timed::report();
+    assert_eq!(simulator::failed_calls(), 0);
+}
+
+/// They are over the budget and all measured, and turning records on takes longer than a launch.
+fn exact_calls() {
+    let gpu = Gpu::open();
+    let lanes = [(); 32].map(|()| gpu.lane());
+    for _ in 0..60 {
+        for lane in &lanes {
+            hidden("wide", lane, 100 * US);
+        }
+        gpu.sync();
+    }
+    let turns = simulator::tracing_turns();
+    assert!(turns < 120, "records were turned on {turns} times");
 }
