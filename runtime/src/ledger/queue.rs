@@ -12,8 +12,8 @@ use crate::report::Nanos;
 
 /// A kernel that starts later than this after its launch has returned was waiting for the stream.
 const KERNEL_LATENCY: Nanos = Nanos(15_000);
-/// The same for a copy, from the start of its call.
-const TRANSFER_LATENCY: Nanos = Nanos(60_000);
+/// The same for a copy, from the start of its call. It is less than the doubt that gets a mark.
+const TRANSFER_LATENCY: Nanos = Nanos(40_000);
 /// How far back a call's start can be looked up, in operations.
 const HISTORY: usize = 1024;
 /// Later than any work ends.

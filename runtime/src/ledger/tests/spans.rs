@@ -144,3 +144,13 @@ fn a_sampled_call_is_not_estimated_at_more_than_its_caller() {
     let estimate = |path| at(&report, path).gpu_ns.as_ref().map(|gpu| gpu.total + gpu.passed_over);
     assert_eq!(estimate("step/layer"), estimate("step"));
 }
+
+#[test]
+fn a_copy_behind_a_little_untraced_work_is_not_in_doubt() {
+    for backlog in (5..100).step_by(5) {
+        let mut s = Script::new();
+        s.launch(A, Queues::Unrecorded, &[(backlog, false)]).begin("copy", Records);
+        let report = s.launch(A, Queues::Transfer, &[(20, true)]).end().report();
+        assert_eq!(at(&report, "copy").lower_bounds, [].into(), "behind {backlog} µs");
+    }
+}
