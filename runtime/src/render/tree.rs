@@ -123,7 +123,9 @@ impl<'a> CallTree<'a> {
                 _ => return None,
             }
         }
-        (inside.0 > 0 && inside <= total).then(|| Total { time: total.since(inside), trust })
+        // An estimate that is held to its caller's leaves nothing, whatever the truth.
+        let fits = inside < total || (inside == total && trust != Trust::Estimate);
+        (inside.0 > 0 && fits).then(|| Total { time: total.since(inside), trust })
     }
 
     /// The total, if every call that took time is in it or in its estimate.

@@ -126,6 +126,8 @@ fn self_time_under_sampling_is_marked_as_an_estimate() {
     let parent = on_gpu("parent", &[10 * MS]).missing(Reason::SampledOut, 9);
     let child = on_gpu("child", &[MS; 2]).missing(Reason::SampledOut, 38);
     assert_eq!(cells(&report([(None, parent), (Some(0), child)]), "(self)"), "~60.0 ms 60%");
+    let sampled = |name| on_gpu(name, &[MS]).missing(Reason::SampledOut, 9);
+    assert_eq!(self_time(sampled("parent"), sampled("child")), None);
 }
 
 #[test]
