@@ -19,7 +19,7 @@ pub(super) mod cost {
     pub(in crate::probe) const GPU_CALL: Nanos = Nanos(5_000);
     pub(in crate::probe) const CALLBACK: Nanos = Nanos(800);
     /// Turning callbacks on, and off again after a few more.
-    pub(in crate::probe) const MUTING_TURN: Nanos = Nanos(10_000);
+    pub(in crate::probe) const MUTING_TURN: Nanos = Nanos(3_000);
     pub(in crate::probe) const RECORD: Nanos = Nanos(1_200);
     /// Turning records on and off again.
     pub(in crate::probe) const TRACING_TURN: Nanos = Nanos(80_000);
