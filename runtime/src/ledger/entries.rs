@@ -156,6 +156,7 @@ impl<M> Ledger<M> {
             }
             Event::BudgetExceeded => self.figures.note_budget_exceeded(at),
             Event::Allocated(block, node) => self.allocated(thread, at, block, node),
+            Event::AllocationCaptured => self.memory.peak.is_lower_bound = true,
             Event::Freed(address) => self.memory.free(address, &mut self.figures),
             Event::Launch(launch) => self.launched(thread, at, &launch),
             Event::Captured => {

@@ -73,6 +73,8 @@ pub(crate) enum Event<M> {
     Wait(Wait),
     /// With the node of the innermost call, which may be one that is only counted.
     Allocated(Block, Option<&'static Node>),
+    /// A graph will allocate when it runs, which nothing reports.
+    AllocationCaptured,
     /// By its address. This is logged before the driver can give that to another thread.
     Freed(u64),
     /// What this thread has seen of another while it worked: above zero, that one was blocked.

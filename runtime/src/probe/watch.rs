@@ -91,8 +91,9 @@ impl Thread {
             }
             Effect::HoldDriver => blocking = Blocking::Unsure,
             Effect::Free(_) => blocking = Blocking::Free,
-            // In a capture it only adds a node to the graph.
-            Effect::Allocate(Heap::Pool) if self.is_capturing => {}
+            Effect::Allocate(Heap::Pool) if self.is_capturing => {
+                self.log.write(Tick::default(), Event::AllocationCaptured);
+            }
             Effect::Allocate(_) => {
                 let node = self.frames.last().map(|frame| frame.node);
                 call.allocated_block()

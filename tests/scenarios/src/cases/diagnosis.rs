@@ -57,6 +57,8 @@ pub fn add(suite: &mut Suite) {
     suite.add("diagnosis/waits", waits, check_waits).alone();
     suite.add("diagnosis/kernels", kernels, check_kernels).alone();
     suite.add("diagnosis/memory", memory, check_memory);
+    let check = |run: &Run| run.says("memory: at least 120 MB");
+    suite.add("diagnosis/memory-in-a-graph", memory_in_a_graph, check);
     suite.add("diagnosis/pools-past-the-budget", pools_past_the_budget, check_pools).alone();
     suite.add("diagnosis/a-slow-end-past-the-budget", slow_end, check_slow_end).alone();
 }
@@ -182,6 +184,20 @@ fn check_memory(run: &Run) {
     run.says(
         "memory: 120 MB from the driver at the peak; most was allocated by call [scratch] (120 MB",
     );
+}
+
+fn memory_in_a_graph() {
+    let rig = Rig::open();
+    rig.gpu.allocate(60 * BLOCK);
+    let graph = rig.main.capture(|| {
+        let stream = rig.main.bind();
+        // SAFETY: the stream is alive, and the block is never used.
+        unsafe {
+            result::free_async(result::malloc_async(stream, BLOCK).unwrap(), stream).unwrap()
+        };
+        hidden("layer", &rig.main, MS);
+    });
+    rig.main.replay(&graph, 3);
 }
 
 const HOT_CALLS: u64 = 30_000;
