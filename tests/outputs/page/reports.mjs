@@ -4,6 +4,7 @@ import { Recording } from "./recording.mjs";
 
 const US = 1000;
 export const GEMM = "void cutlass::Kernel<cutlass_80_tensorop_bf16_s16816gemm_256x128_64x3_tn_align8>(Params)";
+export const SHORT_GEMM = "cutlass_80_tensorop_bf16_s16816gemm_256x128_64x3_tn_align8 in Kernel";
 export const MARKUP = "</script><img src=x onerror=alert(1)>&amp;";
 export const LONG_THREADS = ["left", "right"].map((side) => `data-loader-of-the-${side}-half-of-the-training-set`);
 export const LONG_NAME = "ShardedTransformerWithAVeryLongName<Bf16, PagedCache, RotaryPositions>::run_all_layers";

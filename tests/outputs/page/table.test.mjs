@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { click, drawn, onPage, press, row, rows, selectedRow, titles } from "./browser.mjs";
-import { GEMM } from "./reports.mjs";
+import { GEMM, SHORT_GEMM } from "./reports.mjs";
 
 const ROOTS = ["Model::forward [decode]", "upload", "pick_token"];
 
@@ -54,10 +54,12 @@ onPage("kernels are ranked, each with the functions that queued it", "model", as
   await click(page, "Kernels");
   await row(page, "cutlass").locator(".twisty").click();
   assert.deepEqual((await rows(page)).slice(0, 3).map((cells) => cells.slice(0, 3)), [
-    [GEMM, "320", "84.1 ms"],
+    [SHORT_GEMM, "320", "84.1 ms"],
     [`in ${ROOTS[0]} › Mlp::run`, "160", "68.1 ms"],
     [`in ${ROOTS[0]} › Attention::run`, "160", "16.0 ms"],
   ]);
+  await row(page, "cutlass").click();
+  assert.ok((await page.locator("body").innerText()).includes(GEMM), "its details give the full name");
 });
 
 for (const file of ["model", "host-only"]) {

@@ -35,7 +35,7 @@ onPage("a row leads to its slowest call, and the call back to its row", "model",
 
 onPage("a kernel's row leads to its slowest run past warm-up", "model", async (page) => {
   await row(page, "cutlass").dblclick();
-  assert.match(await selection(page), /^void cutlass.*\nGPU time 2\.325678 ms on .* kernels/);
+  assert.match(await selection(page), /^cutlass_80_.* in Kernel\nGPU time 2\.325678 ms on .* kernels/);
 });
 
 onPage("a host call leads to its GPU span, though that is out of view", "model", async (page) => {
