@@ -40,6 +40,8 @@ struct Runtime {
     shared: Shared,
     ledger: Mutex<Ledger<MarkerPair>>,
     reading: Mutex<Reading>,
+    /// Whether so much is unread that timed calls should give way to its reading.
+    is_behind: AtomicBool,
     worker: Worker,
     throttling: ThrottleWatch,
     /// How many of the host's threads are in a call that may hold up everybody's use of the driver.
@@ -69,6 +71,7 @@ impl Runtime {
             ledger: Mutex::new(Ledger::new(shared.tree)),
             shared,
             reading: Mutex::new(Reading::new()),
+            is_behind: AtomicBool::new(false),
             worker: Worker::default(),
             throttling: ThrottleWatch::default(),
             driver_holders: AtomicUsize::new(0),
@@ -84,8 +87,11 @@ impl Runtime {
         let (shared, mut ledger) = (&self.shared, lock(&self.ledger));
         let closed = shared.streams.take_closed();
         ledger.read_logs(&shared.logs, Tick::now(), closed);
-        shared.calls_are_full.store(ledger.calls_held() >= limits::PENDING_CALLS, Relaxed);
-        shared.records_are_full.store(records_held(&ledger) >= limits::PENDING_RECORDS, Relaxed);
+        let (calls, records) = (ledger.calls_held(), records_held(&ledger));
+        shared.calls_are_full.store(calls >= limits::PENDING_CALLS, Relaxed);
+        shared.records_are_full.store(records >= limits::PENDING_RECORDS, Relaxed);
+        let is_behind = calls > limits::PENDING_CALLS / 8 || records > limits::PENDING_RECORDS / 8;
+        self.is_behind.store(is_behind, Relaxed);
         ledger
     }
 }

@@ -1,16 +1,16 @@
 //! One round of reading: hands the ledger the events and activity records that the GPU has finished.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::restart::Restarts;
-use super::worker::Request;
+use super::worker::{POLL_PERIOD, Request};
 use super::{Runtime, records_held};
 use crate::clock::{Moment, Tick};
 use crate::cuda::cupti::{BUFFERS, Cupti};
 use crate::cuda::{Context, Driver, EventReader, StreamKind};
 use crate::ledger::PartKey;
-use crate::limits::{PENDING_CALLS, PENDING_RECORDS};
+use crate::limits::PENDING_RECORDS;
 use crate::os::KeepErrno;
 use crate::report::{Nanos, Reason};
 use crate::sync::lock;
@@ -114,9 +114,18 @@ impl Runtime {
 
     /// For a host thread that is using the contexts that `is_used` picks, and so vouches for them.
     pub(super) fn read_events_here(&self, is_used: impl Fn(&Context) -> bool) {
-        if let (Some(driver), Ok(mut reading)) = (self.shared.driver.get(), self.reading.try_lock())
-        {
-            driver.relaxed(|| self.read_events(&mut reading, |context, _| is_used(context)));
+        let Some(driver) = self.shared.driver.get() else { return };
+        let began = Instant::now();
+        loop {
+            if let Ok(mut reading) = self.reading.try_lock() {
+                driver.relaxed(|| self.read_events(&mut reading, |context, _| is_used(context)));
+                return;
+            }
+            // The lock may be the worker's, which leaves these events alone.
+            if !self.is_behind.load(Relaxed) || began.elapsed() > BRIEF_WAIT {
+                return;
+            }
+            std::thread::sleep(POLL_PERIOD);
         }
     }
 
@@ -244,12 +253,9 @@ impl Runtime {
     /// For a thread whose log is full.
     pub(super) fn make_room(&self) {
         let _errno = KeepErrno::new();
-        let ledger = self.ledger();
-        let is_behind =
-            ledger.calls_held() > PENDING_CALLS / 8 || records_held(&ledger) > PENDING_RECORDS / 8;
-        drop(ledger);
+        drop(self.ledger());
         // The host's threads may fill every core.
-        if is_behind {
+        if self.is_behind.load(Relaxed) {
             self.ask_worker(Request::Routine, BRIEF_WAIT);
         }
     }
