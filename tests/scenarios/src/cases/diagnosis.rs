@@ -193,8 +193,8 @@ fn memory_in_a_graph() {
         let stream = rig.main.bind();
         // SAFETY: the stream is alive, and the block is never used.
         unsafe {
-            result::free_async(result::malloc_async(stream, BLOCK).unwrap(), stream).unwrap()
-        };
+            result::free_async(result::malloc_async(stream, BLOCK).unwrap(), stream).unwrap();
+        }
         hidden("layer", &rig.main, MS);
     });
     rig.main.replay(&graph, 3);
