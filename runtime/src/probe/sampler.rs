@@ -54,11 +54,12 @@ impl Sampler {
         self.begin(era);
         if let Some(share) = self.share {
             let (since, left) = self.reviewed;
-            let full_cost = (self.cost.0 * (left - self.left + 1)) as f64;
-            let affordable =
-                (full_cost / (share * now.since(since).0 as f64).max(1.0)).ceil() as u64;
+            let period = now.since(since).0 / (left - self.left + 1);
+            let affordable = (self.cost.0 as f64 / (share * period as f64).max(1.0)).ceil() as u64;
             if affordable < self.one_in / 4 {
-                (self.elapsed, self.full_cost, self.measured_at) = (0.0, 0.0, Some(now));
+                // The next sample may be this very call, and must not seem to have come at once.
+                let previous_call = Tick(now.0 - period);
+                (self.elapsed, self.full_cost, self.measured_at) = (0.0, 0.0, Some(previous_call));
                 self.reached = self.reached.max(self.one_in);
                 self.draw(affordable, random);
             }
@@ -177,6 +178,19 @@ mod tests {
             }
             assert!(slow_samples > 90, "{slow_samples} of 100 with seed {seed}");
         }
+    }
+
+    #[test]
+    fn a_call_that_is_measured_at_its_review_keeps_the_new_rate() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (cost, share) = (Nanos(5_000), 0.0025);
+        let mut sampler =
+            Sampler { cost, left: 900, one_in: 1_000, share: Some(share), ..Sampler::default() };
+        sampler.reviewed = (Tick(0), 901);
+        let now = Tick(10_000_000);
+        assert!(!sampler.review(Era(1), now, &mut random));
+        sampler.measure((Rate::Costing(share), Era(1)), || now, &mut random);
+        assert_eq!(sampler.one_in, 1);
     }
 
     #[test]
