@@ -13,7 +13,9 @@ const THREADS: usize = 3;
 
 pub fn add(suite: &mut Suite) {
     let check = |run: &Run| run.measures("call[afterwards]", 1, 2 * MS, Slack::Threads);
-    suite.add("savings/no-callbacks-between-samples", between_samples, check).alone();
+    // A loaded machine stretches the wall time, and so would leave no long gap under the default.
+    let scenario = suite.add("savings/no-callbacks-between-samples", between_samples, check);
+    scenario.alone().env("GPU_TIMED_BUDGET", "0.1%");
     suite.add("savings/no-callbacks-outside-calls", outside_calls, check).alone();
     let check =
         |run: &Run| run.measures("call[afterwards]", THREADS as u64, 2 * MS, Slack::Threads);
