@@ -22,18 +22,29 @@ struct Counter {
     taken: u64,
 }
 
+impl Counter {
+    fn take(&mut self, figures: &mut Figures) {
+        let now = self.skipped.load(Relaxed);
+        let new = now - std::mem::replace(&mut self.taken, now);
+        figures.tally_of(self.node).count_untimed(Reason::SampledOut, new);
+    }
+}
+
 impl Counters {
-    pub(super) fn add(&mut self, node: &'static Node, skipped: Arc<AtomicU64>) {
-        self.0.push(Counter { node, skipped, taken: 0 });
+    /// It may have run for a while, unknown to whoever last took the counts.
+    pub(super) fn add(
+        &mut self,
+        node: &'static Node,
+        skipped: Arc<AtomicU64>,
+        figures: &mut Figures,
+    ) {
+        let mut counter = Counter { node, skipped, taken: 0 };
+        counter.take(figures);
+        self.0.push(counter);
     }
 
     pub(super) fn take(&mut self, figures: &mut Figures) {
-        for Counter { node, skipped, taken } in &mut self.0 {
-            let now = skipped.load(Relaxed);
-            figures
-                .tally_of(node)
-                .count_untimed(Reason::SampledOut, now - std::mem::replace(taken, now));
-        }
+        self.0.iter_mut().for_each(|counter| counter.take(figures));
     }
 }
 

@@ -80,7 +80,7 @@ impl<M> Ledger<M> {
         match event {
             Event::Counted(node, reason) => self.figures.tally_of(node).count_untimed(reason, 1),
             Event::Skipping(node, skipped) => {
-                state.counters.add(node, skipped);
+                state.counters.add(node, skipped, &mut self.figures);
             }
             Event::Call(id, opening, begin) => {
                 let (caller, outer) = self.caller_of(thread, at, opening.node);

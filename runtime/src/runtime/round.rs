@@ -84,7 +84,7 @@ impl Runtime {
 
     /// For a program that is over the budget.
     fn cut_costs(&self) {
-        let (attention, mut ledger) = (&self.shared.attention, lock(&self.ledger));
+        let (attention, mut ledger) = (&self.shared.attention, self.ledger());
         self.shared.is_host_bound.store(ledger.is_host_bound(Tick::now()), Relaxed);
         if ledger.are_pools_busy(Tick::now()) {
             // The estimate needs the calls and their allocations as of one moment.

@@ -220,6 +220,7 @@ fn pools_past_the_budget() {
 fn check_pools(run: &Run) {
     let row = run.row("call[hot]");
     run.expect(row.samples < HOT_CALLS / 2, "sampling");
+    run.show(format!("allocated {}", row.allocated_bytes));
     run.expect(
         row.allocated_bytes.abs_diff(HOT_CALLS * 1000) < HOT_CALLS * 30,
         "an estimate of 30 MB",
