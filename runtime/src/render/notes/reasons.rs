@@ -86,7 +86,7 @@ fn cause_and_fix(reason: Reason) -> String {
     match reason {
         Reason::NoDriver => "there is no usable CUDA driver or device. Check that nvidia-smi works here.".into(),
         Reason::NoStream => "the stream is not known. Add `stream = <your stream>` to the outermost #[gpu_timed], or \
-             `let _stream = gpu_timed::use_stream(&stream);` before the calls. cudarc's streams need feature `cudarc`.".into(),
+             `let _stream = gpu_timed::use_stream(&stream);` before the calls.".into(),
         Reason::NoGpuWork => "queued nothing on the GPU, so there is host time only. If another thread works for it, \
              pass that thread `gpu_timed::current()`.".into(),
         Reason::SampledOut => "~ marks an estimate. GPU_TIMED_SAMPLE=1 measures all.".into(),
