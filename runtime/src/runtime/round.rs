@@ -84,6 +84,7 @@ impl Runtime {
 
     /// For a program that is over the budget.
     fn cut_costs(&self) {
+        // Reading the logs first keeps the second reading short, and so the two counts close in time.
         let (attention, mut ledger) = (&self.shared.attention, self.ledger());
         self.shared.is_host_bound.store(ledger.is_host_bound(Tick::now()), Relaxed);
         if ledger.are_pools_busy(Tick::now()) {

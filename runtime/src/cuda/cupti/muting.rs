@@ -72,7 +72,10 @@ impl Cupti {
     pub(crate) fn unmute(&self) -> bool {
         self.muted.has_any_for_now.load(SeqCst) && {
             let mut for_now = lock(&self.muted.for_now);
-            let had_any = for_now.drain(..).map(|id| self.set_muted(id, false)).count() > 0;
+            let had_any = !for_now.is_empty();
+            for id in for_now.drain(..) {
+                self.set_muted(id, false);
+            }
             self.muted.has_any_for_now.store(false, SeqCst);
             had_any
         }
