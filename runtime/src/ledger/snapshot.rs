@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Ledger;
 use crate::clock::Tick;
 use crate::report::{
-    self, Function, Kernel, Nanos, Outside, PeakMemory, Process, Reason, Report, Timeline,
+    self, Function, Kernel, Nanos, Outside, PeakMemory, Process, Reason, Report, Stats, Timeline,
 };
 use crate::tree::{Names, Node};
 
@@ -139,8 +139,7 @@ fn limit_estimates(paths: &[&Node], nodes: &mut [report::Node], wall: Nanos) {
                 && caller.lower_bounds.is_empty()
                 && caller.unmeasured.keys().eq([&Reason::SampledOut])
         });
-        let of_caller =
-            caller.and_then(|it| it.gpu_ns.as_ref()).map(|gpu| gpu.total + gpu.passed_over);
+        let of_caller = caller.and_then(|it| it.gpu_ns.as_ref()).map(Stats::estimated_total);
         let function = &mut nodes[path.index].function;
         if let (Some(gpu), [_]) = (&mut function.gpu_ns, &function.streams[..]) {
             for limit in of_caller.into_iter().chain([wall]).filter(|&limit| gpu.total < limit) {

@@ -303,8 +303,7 @@ impl Tally {
             Kernel::keep_heaviest(&mut estimated_kernels);
             // Weights add up to the number of calls only on average.
             if let Some(gpu) = gpu_ns.as_ref().filter(|_| passed_over > 0) {
-                let scale =
-                    (gpu.total + gpu.passed_over).0 as f64 / self.gpu.weighted_total().max(1.0);
+                let scale = gpu.estimated_total().0 as f64 / self.gpu.weighted_total().max(1.0);
                 for kernel in &mut estimated_kernels {
                     kernel.scale(scale);
                 }

@@ -53,8 +53,7 @@ impl Trend {
         let excess: Nanos = times.clone().take(cold).map(|time| time.since(all.p50)).sum();
         let (&(_, first), warm_max) =
             (self.early.first()?, times.skip(cold).max()?.max(self.later_max));
-        let distorts =
-            excess > LEAST_COLD_EXCESS && excess.0 > (all.total + all.passed_over).0 / 11;
+        let distorts = excess > LEAST_COLD_EXCESS && excess.0 > all.estimated_total().0 / 11;
         (distorts && first > warm_max)
             .then_some(ColdStart { warmup: warmup_calls + cold as u64, first_ns: first })
     }

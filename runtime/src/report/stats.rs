@@ -36,6 +36,11 @@ pub struct Stats {
 }
 
 impl Stats {
+    /// With the calls that sampling passed over.
+    pub(crate) fn estimated_total(&self) -> Nanos {
+        self.total + self.passed_over
+    }
+
     /// The time that the share `q` of all times do not exceed.
     #[must_use]
     pub fn quantile(&self, q: f64) -> Nanos {

@@ -66,7 +66,7 @@ impl Notes<'_> {
 
     pub(super) fn waits(&self) -> Option<String> {
         let total = |function: &Function| {
-            function.wait_ns.as_ref().map_or(0.0, |wait| (wait.total + wait.passed_over).0 as f64)
+            function.wait_ns.as_ref().map_or(0.0, |wait| wait.estimated_total().0 as f64)
         };
         let described = self.described(&self.sources_of(LEAST_SHARE, total), |function| {
             let wait = units::mean(function.wait_ns.as_ref().map_or(0.0, |wait| wait.mean));
